@@ -1,0 +1,99 @@
+"""Accuracy of each adult expert and bundle on UCDDB, which nothing is fitted on."""
+
+import warnings
+
+import mne
+import numpy as np
+import pandas as pd
+from data import DATA, ucddb_night
+
+from mne_sleepstage import load_bundle
+from mne_sleepstage.evaluation import metrics
+from mne_sleepstage.stages import ADULT_STAGES, to_codes
+from mne_sleepstage.staging.scoring import ask_experts, epoch_onsets, fuse, measure_for
+
+PICKS = dict.fromkeys(["eeg", "eog", "emg"])
+
+
+def probabilities(raw: mne.io.BaseRaw) -> dict[str, np.ndarray]:
+    adult, large = load_bundle("adult"), load_bundle("adult-large")
+    onsets = epoch_onsets(raw, 0, raw.n_times / raw.info["sfreq"])
+    nights, votes = ask_experts(measure_for(large.manifest, raw, onsets, PICKS), large)
+    kinds = [expert["kind"] for expert in large.manifest["experts"]]
+    found = dict(zip(kinds, np.concatenate(votes, axis=1), strict=True))
+    for bundle in adult, large:
+        count = len(bundle.manifest["experts"])
+        parts = [
+            fuse(night, vote[:count], bundle) for night, vote in zip(nights, votes, strict=True)
+        ]
+        found[bundle.name] = np.concatenate(parts)
+    return found
+
+
+def pooled(results: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    return {name: np.concatenate([result[name] for result in results]) for name in results[0]}
+
+
+def scores(stages: np.ndarray, proba: np.ndarray) -> dict[str, float]:
+    truth = to_codes(stages, ADULT_STAGES)
+    kept = (truth >= 0) & np.isfinite(proba).all(1)
+    truth, guess, confidence = truth[kept], proba[kept].argmax(1), proba[kept].max(1)
+    confusion = metrics.confusion_matrix(truth, guess, len(ADULT_STAGES))
+    wrong = (truth != guess)[np.argsort(confidence)]
+    return {
+        "kappa": metrics.kappa(confusion),
+        **{f"F1 {s}": v for s, v in zip(ADULT_STAGES, metrics.f1(confusion), strict=True)},
+        **{f"recall {s}": v for s, v in zip(ADULT_STAGES, metrics.recall(confusion), strict=True)},
+        "calibration": metrics.calibration_error(confidence, truth == guess),
+        **{
+            f"errors in {p} %": wrong[: len(wrong) * p // 100].sum() / wrong.sum() for p in (10, 20)
+        },
+    }
+
+
+def table(stages: np.ndarray, found: dict[str, np.ndarray]) -> pd.DataFrame:
+    return pd.DataFrame({name: scores(stages, proba) for name, proba in found.items()}, dtype=float)
+
+
+def main() -> None:
+    import yasa
+
+    mne.set_log_level("error")
+    pd.set_option("display.width", 120, "display.max_columns", 20)
+    warnings.simplefilter("ignore")
+    raw, stages = ucddb_night("ucddb018")
+    found = probabilities(raw)
+    found["YASA itself"] = (
+        yasa.SleepStaging(raw, "C3-A2")
+        .predict()
+        .proba.rename(columns=lambda c: c[0] if c[0] in "WR" else c)[list(ADULT_STAGES)]
+        .to_numpy()
+    )
+    found["GSSC"] = np.load(DATA / "checks/ucddb018_gssc.npy")
+    print("ucddb018", table(stages, found).round(3), sep="\n")
+
+    kappas = {}
+    for minutes in 5, 20, 60, 120:
+        starts = range(0, len(stages) * 30 - minutes * 60 + 1, minutes * 60)
+        parts = [
+            probabilities(raw.copy().crop(t, t + minutes * 60, include_tmax=False)) for t in starts
+        ]
+        kappas[f"{minutes} min"] = table(stages[: len(starts) * minutes * 2], pooled(parts)).loc[
+            "kappa"
+        ]
+    print("\nKappa with ucddb018 cut into recordings of", pd.DataFrame(kappas).T.round(3), sep="\n")
+
+    others = [
+        ucddb_night(p.stem)
+        for p in sorted((DATA / "ucddb_eeg").glob("*.npz"))
+        if "018" not in p.stem
+    ]
+    found = pooled([probabilities(raw) for raw, _ in others])
+    recalls = table(np.concatenate([stages for _, stages in others]), found)
+    print(
+        f"\n{len(others)} partial nights", recalls.loc[["recall W", "recall N3"]].round(3), sep="\n"
+    )
+
+
+if __name__ == "__main__":
+    main()

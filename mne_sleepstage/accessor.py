@@ -1,0 +1,30 @@
+"""``raw.sleep``: a stateless property that forwards to the package's functions."""
+
+from collections.abc import Callable
+from importlib import import_module
+from types import MethodType
+from typing import Any
+
+from mne.io import BaseRaw
+
+
+def _forward(name: str) -> property:
+    """Bind a function to the Raw on use, so that importing the package stays light."""
+
+    def bound(accessor: "SleepAccessor") -> Callable[..., Any]:
+        return MethodType(getattr(import_module(__package__), name), accessor._raw)
+
+    return property(bound, doc=f"Call `mne_sleepstage.{name}` on this Raw.")
+
+
+class SleepAccessor:
+    """Sleep scoring for one Raw, as ``raw.sleep``."""
+
+    stage = _forward("stage")
+
+    def __init__(self, raw: BaseRaw) -> None:
+        self._raw = raw
+
+
+def attach() -> None:
+    BaseRaw.sleep = property(SleepAccessor, doc=SleepAccessor.__doc__)

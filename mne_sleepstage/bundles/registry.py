@@ -1,0 +1,145 @@
+"""Find a bundle by name, path or URL, and download what is missing with pooch."""
+
+import hashlib
+import os
+import re
+from functools import cache, lru_cache
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from ..files import PathLike
+from .bundle import Bundle, read_bundle
+
+CACHE_VARIABLE = "MNE_SLEEPSTAGE_CACHE"
+MIRROR_VARIABLE = "MNE_SLEEPSTAGE_MIRROR"
+DATA = Path(__file__).parent / "data"
+
+Model = str | PathLike | Bundle
+
+
+@cache
+def registry() -> dict[str, tuple[str, str | None]]:
+    """Map each known file to its SHA-256 and its base URL, which packaged files do not have."""
+    rows = [line.split() for line in (DATA / "registry.txt").read_text().splitlines()]
+    return {
+        name: (sha256, url[0].removesuffix(name) if url else None) for name, sha256, *url in rows
+    }
+
+
+def bundle_names() -> list[str]:
+    return sorted(name.removesuffix(".zip") for name in registry() if name.endswith(".zip"))
+
+
+def cache_folder() -> Path:
+    import pooch
+
+    return Path(os.environ.get(CACHE_VARIABLE) or pooch.os_cache("mne-sleepstage")).expanduser()
+
+
+def _download(name: str, sha256: str, base_url: str, cached_as: str) -> Path:
+    import pooch
+
+    folder = cache_folder()
+    url = f"{(os.environ.get(MIRROR_VARIABLE) or base_url).rstrip('/')}/{name}"
+    try:
+        # pooch would make the folder too, but not safely beside other jobs.
+        (folder / cached_as).parent.mkdir(parents=True, exist_ok=True)
+        store = pooch.create(folder, "", registry={cached_as: sha256}, urls={cached_as: url})
+        downloader = pooch.HTTPDownloader(progressbar=True, timeout=30)
+        return Path(store.fetch(cached_as, downloader=downloader))
+    except OSError as error:  # which the errors of requests are, too
+        raise ConnectionError(
+            f"Could not download {url} into {folder} ({type(error).__name__}: {error}). Run "
+            "`mne-sleepstage models fetch` on a machine with a network and copy that folder here, "
+            f"or name another folder in {CACHE_VARIABLE} or another server in {MIRROR_VARIABLE}."
+        ) from error
+    except ValueError as error:
+        raise ValueError(
+            f"The download of {url} was discarded, as its SHA-256 is not {sha256}. It is "
+            f"truncated or altered: try again, and check the URL, the hash and {MIRROR_VARIABLE}."
+        ) from error
+
+
+def checked_bytes(path: Path, sha256: str, remedy: str) -> bytes:
+    """Read a file, and hand it over only if it has the expected hash."""
+    content = path.read_bytes()
+    if (found := hashlib.sha256(content).hexdigest()) != sha256:
+        raise ValueError(f"{path} has the SHA-256 {found}, and {sha256} was expected. {remedy}")
+    return content
+
+
+def fetch(name: str) -> Path:
+    """Give the checked path of a file in the registry, from the package or the cache."""
+    if name not in registry():
+        raise ValueError(f"{name!r} is not a file that this release knows. Upgrade mne-sleepstage.")
+    sha256, base_url = registry()[name]
+    if base_url:
+        return _download(name, sha256, base_url, name)
+    checked_bytes(DATA / name, sha256, "Reinstall mne-sleepstage.")
+    return DATA / name
+
+
+@cache
+def _named_bundle(name: str) -> Bundle:
+    return read_bundle(fetch(f"{name}.zip"))
+
+
+@lru_cache(maxsize=4)
+def _bundle_at(path: Path, _version: tuple[int, ...]) -> Bundle:
+    return read_bundle(path)
+
+
+def load_bundle(model: Model, *, sha256: str | None = None) -> Bundle:
+    """Open a model bundle.
+
+    Parameters
+    ----------
+    model : str | path-like | Bundle
+        The name of a pretrained bundle, a bundle's path, or its URL. A URL needs the file's hash,
+        as `sha256` or appended as ``#sha256=...``.
+    sha256 : str | None
+        The hash that the file must have.
+
+    Returns
+    -------
+    Bundle
+        The bundle, which ``model=`` takes anywhere.
+    """
+    if isinstance(model, Bundle):
+        return model
+    if not isinstance(model, str | os.PathLike):
+        raise TypeError(f"model={model!r} is not a model. Pass a name, a path, a URL or a Bundle.")
+    if isinstance(model, str) and model in bundle_names():
+        return _named_bundle(model)
+    if isinstance(model, str) and re.match(r"https?://", model):
+        url = urlsplit(model)
+        sha256 = (sha256 or re.sub("^sha256[=:]", "", url.fragment)).lower()
+        if not re.fullmatch(r"[0-9a-f]{64}", sha256):
+            raise ValueError(
+                f"model={model!r} has no SHA-256 to check the download against. Append its 64 "
+                "hexadecimal digits to the URL, as in '...#sha256=<hash>'."
+            )
+        base_url, _, name = url._replace(fragment="").geturl().rpartition("/")
+        model = _download(name, sha256, base_url, f"{sha256}.zip")
+    path = Path(model).expanduser()
+    if not path.is_file():
+        raise ValueError(
+            f"model={str(model)!r} is neither a file nor a known model. Pass one of "
+            f"{', '.join(bundle_names())}, a bundle's path, or a URL with its hash."
+        )
+    if sha256:
+        checked_bytes(path, sha256, "Pass the hash of this file, or get the file again.")
+    status = path.stat()
+    return _bundle_at(path.resolve(), (status.st_ino, status.st_ctime_ns, status.st_size))
+
+
+def bundle_for(task: str, model: Model) -> Bundle:
+    """Open a bundle, and check that it does `task`."""
+    bundle = load_bundle(model)
+    if bundle.manifest["task"] != task:
+        call = {"staging": "stage", "breathing": "apnea"}.get(bundle.manifest["task"])
+        raise ValueError(
+            f"The model {bundle.name!r} is for {bundle.manifest['task']}, not {task}. "
+            + (f"Pass it to raw.sleep.{call}()." if call else "Upgrade mne-sleepstage.")
+        )
+    return bundle

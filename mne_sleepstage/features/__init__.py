@@ -1,0 +1,1 @@
+"""The feature bank, shared by scoring and training."""

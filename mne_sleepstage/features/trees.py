@@ -1,0 +1,106 @@
+"""The features that YASA's classifiers were trained on, computed for many epochs at once."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from ..signals.blocks import EPOCH_SAMPLES, WELCH_FREQS, Block
+from . import waveform
+
+#: The shortest recording that the trees take for a night: 5 hours.
+NIGHT_EPOCHS = 600
+
+_BANDS = {
+    "sdelta": (0.4, 1),
+    "fdelta": (1, 4),
+    "theta": (4, 8),
+    "alpha": (8, 12),
+    "sigma": (12, 16),
+    "beta": (16, 30),
+}
+_SHAPES = ("iqr", "skew", "kurt", "nzc", "hmob", "hcomp", "perm", "higuchi", "petrosian")
+_TRIANGLE = 1 - np.abs(np.arange(-7, 8)) / 8
+
+
+@cache
+def _integrals() -> np.ndarray:
+    """Give the weights that integrate a spectrum: by band, in all, and in all by trapezoids."""
+    from scipy.integrate import simpson
+
+    # The classifiers saw these edges with the rounding of SciPy's frequencies.
+    freqs, basis = np.fft.rfftfreq(500, 1 / 100)[2:151], np.eye(len(WELCH_FREQS))
+    weights = [
+        simpson(basis[:, (freqs >= low) & (freqs <= high)], dx=0.2)
+        for low, high in [*_BANDS.values(), (0.4, 30)]
+    ]
+    return np.transpose([*weights, np.trapezoid(basis, dx=0.2)])
+
+
+def tree_features(block: Block) -> np.ndarray:
+    """Measure each epoch by itself."""
+    epochs = block.narrow
+    slopes = np.diff(epochs, axis=1)
+    low, high = waveform.quantiles(epochs, (0.25, 0.75))
+    return np.column_stack(
+        [
+            high - low,
+            *waveform.skew_and_kurtosis(epochs),
+            waveform.sign_changes(epochs < -block.means),
+            *waveform.hjorth(slopes),
+            waveform.permutation_entropy(epochs),
+            waveform.higuchi(epochs),
+            waveform.petrosian(slopes),
+            np.einsum("ij,jk->ik", block.welch, _integrals()),
+        ]
+    )
+
+
+def _smooth(values: np.ndarray, usable: np.ndarray, kernel: np.ndarray, ahead: int) -> np.ndarray:
+    """Average each column over the usable epochs under a kernel that reaches `ahead`."""
+    padded = np.pad(
+        np.c_[values, usable] * usable[:, None], ((len(kernel) - 1 - ahead, ahead), (0, 0))
+    )
+    sums = sum(weight * padded[lag : lag + len(values)] for lag, weight in enumerate(kernel))
+    return sums[:, :-1] / np.maximum(sums[:, -1:], 1e-12)
+
+
+def tree_inputs(
+    role: str,
+    rows: np.ndarray,
+    microvolts: np.ndarray,
+    usable: np.ndarray,
+    night: np.ndarray,
+    population: Callable[[str], np.ndarray],
+) -> dict[str, np.ndarray]:
+    """Name the features, restore their unit, and add their trends relative to the epochs `night`.
+
+    Less than a night does not show a sleeper's whole range, so its scale is drawn towards the 5th,
+    50th and 95th percentile that `population` gives for the name of a feature.
+    """
+    columns = dict(zip(_SHAPES, rows.T, strict=False))
+    *bands, total, area = rows.T[len(_SHAPES) :]
+    columns["iqr"] = columns["iqr"] * microvolts
+    columns["std"] = microvolts * np.sqrt(EPOCH_SAMPLES / (EPOCH_SAMPLES - 1))
+    columns["abspow"] = area * microvolts**2
+    with np.errstate(all="ignore"):
+        columns |= {name: power / total for name, power in zip(_BANDS, bands, strict=True)}
+        delta = columns["sdelta"] + columns["fdelta"]
+        columns |= {f"d{band[0]}": delta / columns[band] for band in ("theta", "sigma", "beta")}
+        columns["at"] = columns["alpha"] / columns["theta"]
+    values = np.nan_to_num(np.column_stack(list(columns.values())), posinf=0, neginf=0)
+
+    inputs = {f"{role}_{name}": column for name, column in zip(columns, values.T, strict=True)}
+    for suffix, kernel, ahead in (("c7min", _TRIANGLE, 7), ("p2min", np.ones(4), 0)):
+        trend = _smooth(values, usable, kernel, ahead)
+        scale = waveform.quantiles(trend[night].T, (0.05, 0.5, 0.95))
+        if (seen := night.sum() / NIGHT_EPOCHS) < 1:
+            usual = np.transpose([population(f"{role}_{name}") for name in columns])
+            scale = seen * scale + (1 - seen) * np.where(np.isnan(usual), scale, usual)
+        low, median, high = scale
+        scaled = (trend - median) / np.where(high - low > 1e-14, high - low, 1)
+        inputs |= {
+            f"{role}_{name}_{suffix}_norm": column
+            for name, column in zip(columns, scaled.T, strict=True)
+        }
+    return inputs

@@ -1,0 +1,42 @@
+"""Runs in masks, and overlaps of time spans."""
+
+import numpy as np
+
+
+def runs(mask: np.ndarray) -> np.ndarray:
+    """Give the start and stop index of each run of True, shape (n_runs, 2)."""
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+
+
+def fill(spans: np.ndarray, size: int) -> np.ndarray:
+    """Make a mask that is True within each (start, stop) pair of indices."""
+    starts, stops = np.clip(np.reshape(spans, (-1, 2)), 0, size).astype(int).T
+    edges = np.bincount(starts, minlength=size + 1) - np.bincount(stops, minlength=size + 1)
+    return edges.cumsum()[:size] > 0
+
+
+def long_runs(mask: np.ndarray, length: float) -> np.ndarray:
+    """Keep the runs of True that hold at least `length` items."""
+    spans = runs(mask)
+    return fill(spans[spans[:, 1] - spans[:, 0] >= length], len(mask))
+
+
+def merge(spans: np.ndarray, gap: float = 0) -> np.ndarray:
+    """Sort (start, stop) pairs, and join those that are at most `gap` apart."""
+    spans = np.reshape(spans, (-1, 2))
+    if not len(spans):
+        return spans
+    starts, stops = spans[np.argsort(spans[:, 0], kind="stable")].T
+    stops = np.maximum.accumulate(stops)
+    breaks = starts[1:] - stops[:-1] > gap
+    return np.column_stack([starts[np.r_[True, breaks]], stops[np.r_[breaks, True]]])
+
+
+def covered(spans: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """Measure how much of each window from `starts` to `stops` lies within any of `spans`."""
+    spans = merge(spans)
+    if not len(spans):
+        return np.zeros(np.shape(starts))
+    lengths = spans[:, 1] - spans[:, 0]
+    totals = np.column_stack([lengths.cumsum() - lengths, lengths.cumsum()]).ravel()
+    return np.interp(stops, spans.ravel(), totals) - np.interp(starts, spans.ravel(), totals)

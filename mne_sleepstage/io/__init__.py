@@ -1,0 +1,1 @@
+"""Annotations, hypnogram files and tables."""

@@ -1,0 +1,29 @@
+"""What every hypnogram format is parsed into."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+
+class Entry(NamedTuple):
+    """One row of a scoring file."""
+
+    onset: float
+    #: 0 for a marker, or for a stage that lasts until the next one.
+    duration: float
+    label: str
+    #: Where the row is, for error messages: "line 12".
+    place: str
+    #: Whether the format says that this is a stage, and not just any event.
+    is_stage: bool = False
+
+
+@dataclass
+class Scoring:
+    entries: list[Entry]
+    #: The meaning of labels, where the format or a sidecar defines it.
+    codes: dict[str, str] = field(default_factory=dict)
+    #: For times of day: the seconds from midnight at which onsets are zero.
+    clock: float | None = None
+    #: The same instant with its date, where the file gives it without ambiguity.
+    start: datetime | None = None

@@ -1,0 +1,193 @@
+"""Write a staging to a Raw's annotations, and read anybody's back."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+from mne import Annotations
+from mne.io import BaseRaw
+
+from ..intervals import covered
+from ..signals.checks import start_time
+from ..staging.result import Staging
+from ..staging.statistics import lights_on_raw
+from ..stages import UNSCORED
+from .epoching import epochs_between, find_grid, largest_overlap, until_next
+from .ownership import marked, own_annotations, replace_own
+from .vocabulary import BESIDE, event_of, says_stage, stage_of
+
+Scorer = Literal["human", "model"] | None
+TASK = "staging"
+
+
+def stage_annotations(staging: Staging, *, reviewed: bool = False) -> Annotations:
+    """Make one annotation per epoch. Those that a model scored carry their provenance."""
+    provenance = {
+        "model": staging.model,
+        "model_sha256": staging.model_sha256,
+        "validation": staging.validation,
+        "classes": " ".join(staging.classes),
+        "channels": json.dumps(staging.channels),
+        "reviewed": 1 if reviewed else None,
+    }
+    keys = [f"p_{name}" for name in staging.classes]
+    extras = [
+        {**dict(zip(keys, proba, strict=True)), "reason": reason or None, **provenance}
+        if staging.model and not edited
+        else None
+        for proba, reason, edited in zip(
+            staging.proba.tolist(), staging.reasons, staging.edited, strict=True
+        )
+    ]
+    durations = np.full(len(staging), staging.epoch_seconds)
+    descriptions = [f"Sleep stage {stage}" for stage in staging.stages]
+    return marked(TASK, staging.onsets, durations, descriptions, extras)
+
+
+def _stages_on(raw: BaseRaw, mapping: Mapping[str, str | None] | None = None) -> np.ndarray:
+    """Give the stage that each annotation names, or an empty text."""
+    descriptions, mapping = list(raw.annotations.description), mapping or {}
+    stages = np.array([mapping.get(text, stage_of(text)) or "" for text in descriptions], object)
+    # "R", "Artifact" or "S  1" are everyday markers too, and are stages only if they last an epoch.
+    declared = [says_stage(text) or text in mapping for text in descriptions]
+    plain = [text.strip().upper() in ("N1", "N2", "N3") for text in descriptions]
+    lengths = raw.annotations.duration
+    whole_epochs = (lengths > 19) & (np.abs((lengths + 5) % 10 - 5) < 0.1)
+    stages[~(np.array(declared, bool) | whole_epochs | (any(plain) & (stages != UNSCORED)))] = ""
+    return stages
+
+
+def _others(raw: BaseRaw, stages: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """Mark somebody else's stages. Ours that lost their marks in an export are the last choice."""
+    others = (stages != "") & ~own
+    prefixes = np.array(
+        [m[0] if (m := BESIDE.match(d)) else "" for d in raw.annotations.description]
+    )
+    if not others.any():
+        return others
+    return others & ((prefixes == min(prefixes[others])) | _was_ours(raw))
+
+
+def _was_ours(raw: BaseRaw) -> np.ndarray:
+    return np.array([extra.get("task") == TASK for extra in raw.annotations.extras], bool)
+
+
+def _spans(raw: BaseRaw, chosen: np.ndarray) -> np.ndarray:
+    onsets = raw.annotations.onset[chosen] - raw.first_time
+    return np.column_stack([onsets, onsets + until_next(onsets, raw.annotations.duration[chosen])])
+
+
+def _grid(spans: np.ndarray, stages: np.ndarray) -> tuple[float, float]:
+    return find_grid(spans[:, 0], spans[:, 1] - spans[:, 0], stages)
+
+
+def _are_edits(raw: BaseRaw, own: np.ndarray, others: np.ndarray) -> bool:
+    """Tell corrections of our staging from a scoring that stands by itself."""
+    if not own.any() or not others.any():
+        return False
+    first = np.argmax(own)
+    stood_alone = not BESIDE.match(raw.annotations.description[first])
+    sparse = raw.annotations.duration[others].sum() < raw.annotations.duration[own].sum()
+    changed_ours = _was_ours(raw)[others].all()
+    return bool(
+        changed_ours or (sparse and (stood_alone or raw.annotations.extras[first].get("reviewed")))
+    )
+
+
+def scorer_grid(raw: BaseRaw) -> float | None:
+    """Give the onset of one epoch of somebody else's scoring, if the Raw has any."""
+    stages, own = _stages_on(raw), own_annotations(raw, TASK)
+    others = _others(raw, stages, own)
+    if not others.any():
+        return None
+    chosen = own if _are_edits(raw, own, others) else others
+    return _grid(_spans(raw, chosen), stages[chosen])[0]
+
+
+def write_staging(raw: BaseRaw, staging: Staging) -> None:
+    stages, own = _stages_on(raw), own_annotations(raw, TASK)
+    reviewed = _are_edits(raw, own, _others(raw, stages, own))
+    names = set(raw.annotations.description[stages != ""])
+    replace_own(raw, TASK, stage_annotations(staging, reviewed=reviewed), names.__contains__)
+
+
+def read_staging(
+    raw: BaseRaw, scorer: Scorer = None, mapping: Mapping[str, str | None] | None = None
+) -> Staging | None:
+    """Read the staging on a Raw, or give None if it has none by `scorer`."""
+    if scorer not in ("human", "model", None):
+        raise ValueError(f"scorer={scorer!r} is not known. Pass 'human', 'model' or None.")
+    stages, own = _stages_on(raw, mapping), own_annotations(raw, TASK)
+    for text, stage in zip(raw.annotations.description, stages, strict=True):
+        if not stage and says_stage(text) and text not in (mapping or {}):
+            raise ValueError(
+                f"The annotation {text!r} names no known stage. Say what it means, as in "
+                f"mapping={{{text!r}: 'N2'}}, or map it to '?' or None."
+            )
+    others = _others(raw, stages, own)
+    if scorer == "human":
+        others &= [not BESIDE.match(text) for text in raw.annotations.description] | _was_ours(raw)
+    edits = scorer is None and _are_edits(raw, own, others)
+    by_model = scorer == "model" or edits or (scorer is None and not others.any())
+    chosen = own if by_model else others
+    if not chosen.any():
+        return None
+
+    spans = _spans(raw, chosen)
+    origin, epoch = _grid(spans, stages[chosen])
+    extent = _spans(raw, chosen | others) if edits else spans
+    onsets = epochs_between(extent.min(), extent.max(), origin, epoch)
+    if not len(onsets):
+        return None
+    found = largest_overlap(spans, stages[chosen], onsets, epoch)
+    shared: dict[str, Any] = {"start": start_time(raw), "lights": lights_on_raw(raw)}
+    if not by_model:
+        return Staging(found, onsets, epoch_seconds=epoch, events=_events_on(raw), **shared)
+
+    nearest = np.searchsorted(spans[:, 0], onsets + epoch / 2, "right") - 1
+    extras = [raw.annotations.extras[index] for index in np.flatnonzero(own)[nearest.clip(0)]]
+    staging = _from_extras(found, onsets, extras, shared)
+    return _with_edits(staging, _spans(raw, others), stages[others]) if edits else staging
+
+
+def _events_on(raw: BaseRaw) -> Annotations:
+    """Collect the respiratory events, arousals and lights that somebody else marked."""
+    names = np.array([event_of(text) or "" for text in raw.annotations.description], object)
+    chosen = (names != "") & ~own_annotations(raw, "breathing")
+    onsets = raw.annotations.onset[chosen] - raw.first_time
+    return Annotations(onsets, raw.annotations.duration[chosen], list(names[chosen]))
+
+
+def _from_extras(
+    stages: np.ndarray, onsets: np.ndarray, extras: list[dict], shared: Mapping[str, Any]
+) -> Staging:
+    classes = tuple(extras[0]["classes"].split())
+    proba = np.array([[extra.get(f"p_{name}") for name in classes] for extra in extras], object)
+    proba[stages == UNSCORED] = np.nan
+    return Staging(
+        stages,
+        onsets,
+        classes=classes,
+        proba=proba.astype(float),
+        channels=json.loads(extras[0]["channels"]),
+        reasons=np.array([extra.get("reason") or "" for extra in extras], object),
+        **{key: extras[0][key] for key in ("model", "model_sha256", "validation")},
+        **shared,
+    )
+
+
+def _with_edits(staging: Staging, spans: np.ndarray, stages: np.ndarray) -> Staging:
+    onsets, epoch = staging.onsets, staging.epoch_seconds
+    edited = covered(spans, onsets, onsets + epoch) >= epoch / 2
+    merged = np.where(edited, largest_overlap(spans, stages, onsets, epoch), staging.stages)
+    merged = np.where((merged == "N4") & ("N4" not in staging.classes), "N3", merged)
+    certain = np.where(merged[:, None] == UNSCORED, np.nan, merged[:, None] == staging.classes)
+    return replace(
+        staging,
+        stages=merged,
+        proba=np.where(edited[:, None], certain, staging.proba),
+        reasons=np.where(edited, "", staging.reasons),
+        edited=edited,
+    )

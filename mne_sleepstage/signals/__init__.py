@@ -1,0 +1,1 @@
+"""From a Raw to clean signals: roles, derivations, reading and quality."""

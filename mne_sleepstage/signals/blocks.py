@@ -1,0 +1,119 @@
+"""Cut a lead into filtered epochs at 100 Hz, a few minutes at a time.
+
+One FFT per frame of four epochs both resamples and filters. Epochs come out divided by their own
+amplitude, so that every feature is free of the recording's unit and gain.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft
+
+from ..stages import EPOCH_SECONDS
+
+SFREQ = 100
+EPOCH_SAMPLES = EPOCH_SECONDS * SFREQ
+FRAME_EPOCHS = 4
+MARGIN_SECONDS = 4
+#: The frequencies of `Block.welch`.
+WELCH_FREQS = np.arange(2, 151) / 5
+
+_FRAME_SECONDS = FRAME_EPOCHS * EPOCH_SECONDS + 2 * MARGIN_SECONDS
+_FRAME_SAMPLES = _FRAME_SECONDS * SFREQ
+_FRAME_FREQS = fft.rfftfreq(_FRAME_SAMPLES, 1 / SFREQ)
+_WELCH_TAPER = np.hamming(501)[:-1].astype(np.float32)
+_MEDIAN_BIAS = sum((-1) ** count / (count + 1) for count in range(11))
+
+
+def _lowpass(cutoff: float, n_taps: int) -> np.ndarray:
+    """Give the frequency response of a zero-phase Hamming FIR filter."""
+    lags = np.arange(n_taps) - n_taps // 2
+    taps = np.sinc(2 * cutoff / SFREQ * lags) * np.hamming(n_taps)
+    centred = np.roll(np.pad(taps / taps.sum(), (0, _FRAME_SAMPLES - n_taps)), lags[0])
+    return fft.rfft(centred).real
+
+
+def _ramp(start: float, stop: float, freqs: np.ndarray = _FRAME_FREQS) -> np.ndarray:
+    """Rise smoothly from 0 at the frequency `start` to 1 at `stop`."""
+    return np.sin(np.pi / 2 * np.clip((freqs - start) / (stop - start), 0, 1)) ** 2
+
+
+@lru_cache(maxsize=32)
+def _response(band: str, sfreq: float) -> np.ndarray:
+    if band == "narrow":  # MNE's default filter for 0.4-30 Hz, which YASA's trees were trained on
+        response = (_lowpass(33.75, 45) - _lowpass(0.2, 825)) * _ramp(44, 40)
+    else:
+        response = (1 - _lowpass(0.2, 825)) * _ramp(48.5, 45.5)
+    for alias in (abs(sfreq - mains) for mains in (50, 60) if sfreq < 2 * mains):
+        if alias > 30:
+            response = response * _ramp(0.5, 1.5, np.abs(_FRAME_FREQS - alias))
+    return (response * _FRAME_SAMPLES / round(_FRAME_SECONDS * sfreq)).astype(np.float32)
+
+
+def bridge_gaps(samples: np.ndarray) -> np.ndarray:
+    """Draw straight lines through samples that are not finite."""
+    finite = np.isfinite(samples)
+    if finite.all():
+        return samples
+    known = np.flatnonzero(finite)
+    if not len(known):
+        return np.zeros_like(samples)
+    return np.interp(np.arange(len(samples)), known, samples[known]).astype(samples.dtype)
+
+
+class Block:
+    """Consecutive epochs of one lead.
+
+    `samples` are finite, and the first epoch starts at the index `first`. They should reach
+    `MARGIN_SECONDS` beyond the epochs where the recording does.
+    """
+
+    def __init__(self, samples: np.ndarray, sfreq: float, first: int, n_epochs: int) -> None:
+        self.n_epochs, self._sfreq = n_epochs, sfreq
+        size = round(_FRAME_SECONDS * sfreq)
+        seconds = np.arange(0, n_epochs, FRAME_EPOCHS) * EPOCH_SECONDS - MARGIN_SECONDS
+        starts = first + np.round(seconds * sfreq).astype(int)
+        before, after = max(-starts[0], 0), max(starts[-1] + size - len(samples), 0)
+        if before or after:
+            samples = np.pad(samples, (before, after), "reflect", reflect_type="odd")
+        frames = sliding_window_view(samples, size)[starts + before]
+        frames -= frames[:, size // 2, None].copy()  # an offset would use up float32's digits
+        self._spectra = fft.rfft(frames, overwrite_x=True)[:, : len(_FRAME_FREQS)]
+
+        narrow = self._filtered("narrow")
+        narrow -= (means := narrow.mean(1, keepdims=True))
+        #: The standard deviation of each epoch in 0.4-30 Hz, in the recording's unit.
+        self.amplitude = np.sqrt(np.einsum("ij,ij->i", narrow, narrow) / EPOCH_SAMPLES)
+        self._scale = 1 / np.where(self.amplitude > 0, self.amplitude, 1)[:, None]
+        narrow *= self._scale
+        #: The epochs in 0.4-30 Hz, with mean 0 and variance 1, shape (n_epochs, 3000).
+        self.narrow = narrow
+        #: The mean that each row of `narrow` had.
+        self.means = means * self._scale
+        #: The spectral density of `narrow`: the median of eleven 5 s windows.
+        self.welch = self._welch()
+
+    def _filtered(self, band: str, sfreq: int = SFREQ) -> np.ndarray:
+        spectra = self._spectra[:, : _FRAME_SECONDS * sfreq // 2 + 1]
+        response = _response(band, self._sfreq)[: spectra.shape[1]] * (sfreq / SFREQ)
+        frames = fft.irfft(spectra * response, _FRAME_SECONDS * sfreq, overwrite_x=True)
+        margin = MARGIN_SECONDS * sfreq
+        return frames[:, margin:-margin].reshape(-1, EPOCH_SECONDS * sfreq)[: self.n_epochs]
+
+    def narrow_at(self, sfreq: int) -> np.ndarray:
+        """Give `narrow` at a lower sampling rate."""
+        return self._filtered("narrow", sfreq) * self._scale
+
+    def wide(self) -> np.ndarray:
+        """Give the epochs in 0.4-46 Hz, on the scale of `narrow`."""
+        return self._filtered("wide") * self._scale
+
+    def _welch(self) -> np.ndarray:
+        windows = sliding_window_view(self.narrow, 500, axis=1)[:, ::250]
+        # A window's mean reaches only the two lowest bins, which are dropped.
+        spectra = fft.rfft(windows * _WELCH_TAPER, overwrite_x=True)[..., 2:151]
+        magnitudes = np.abs(spectra).transpose(0, 2, 1).copy()
+        magnitudes.sort()
+        density = 2 / (SFREQ * float(_WELCH_TAPER @ _WELCH_TAPER) * _MEDIAN_BIAS)
+        return magnitudes[..., 5] ** 2 * density

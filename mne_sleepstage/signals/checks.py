@@ -1,0 +1,62 @@
+"""What a recording must satisfy before it is scored."""
+
+from datetime import date, datetime, timedelta
+
+from mne.io import BaseRaw
+
+from ..stages import EPOCH_SECONDS
+from .edf import gaps
+from .reading import duration
+
+MAX_DAYS = 14
+_ANONYMOUS_DATE = date(1985, 1, 1)  # what EDF writers put in place of a date
+
+
+def scored_span(raw: BaseRaw, tmin: float | None, tmax: float | None) -> tuple[float, float]:
+    """Check `raw` and the bounds, and give the seconds at which scoring starts and stops."""
+    if not isinstance(raw, BaseRaw):
+        raise TypeError(
+            f"Expected an MNE Raw, got {type(raw).__name__}. Open the file with mne.io.read_raw."
+        )
+    end = duration(raw)
+    start, stop = 0.0 if tmin is None else tmin, end if tmax is None else min(tmax, end)
+    if not 0 <= start < stop:
+        raise ValueError(
+            f"tmin={tmin} and tmax={tmax} select nothing of this {end:g} s recording. "
+            "Pass seconds from its first sample, with 0 <= tmin < tmax."
+        )
+    if stop - start < EPOCH_SECONDS - 1 / raw.info["sfreq"]:
+        raise ValueError(
+            f"There are {stop - start:g} s to score, and one epoch needs {EPOCH_SECONDS} s. "
+            "Pass a longer recording, or wider tmin and tmax."
+        )
+    if stop - start > MAX_DAYS * 86400:
+        raise ValueError(
+            f"The recording lasts {(stop - start) / 86400:.1f} days, and the limit is {MAX_DAYS}. "
+            "Check its sampling rate, or score it in parts with tmin and tmax."
+        )
+    pauses = [(time, length) for time, length in gaps(raw) if start < time < stop - 0.5]
+    if pauses:
+        listed = ", ".join(f"{length:g} s at {time:g} s" for time, length in pauses[:5])
+        raise ValueError(
+            f"This is a discontinuous EDF+D file with {len(pauses)} gap(s) that MNE has closed, so "
+            f"later times are wrong: {listed}. Scoring needs continuous time. Score each part by "
+            f"itself, such as with tmax={pauses[0][0]:g}, or export the study as continuous EDF+C."
+        )
+    return float(start), float(stop)
+
+
+def start_time(raw: BaseRaw) -> datetime | None:
+    """Give the clock time of the Raw's first sample."""
+    measured = raw.info["meas_date"]
+    return measured and measured + timedelta(seconds=raw.first_time)
+
+
+def age_in_days(raw: BaseRaw) -> int | None:
+    """Give the subject's age at the recording, where the Raw shows it."""
+    birthday = (raw.info["subject_info"] or {}).get("birthday")
+    measured = raw.info["meas_date"]
+    if not birthday or not measured or measured.date() == _ANONYMOUS_DATE:
+        return None
+    days = (measured.date() - birthday).days
+    return days if 0 <= days < 120 * 365 else None

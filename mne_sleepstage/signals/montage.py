@@ -1,0 +1,185 @@
+"""Turn the channels of a recording into ranked derivations for staging."""
+
+import re
+from dataclasses import dataclass
+from itertools import combinations
+
+import mne
+import numpy as np
+from mne.io import BaseRaw
+
+from .channels import Pick, picked_names, unknown_channel
+from .edf import recorded_rate
+from .labels import MASTOIDS, electrodes, words
+
+#: The slowest sampling, in Hz, that carries each role's band.
+MIN_RATE = {"eeg": 50, "eog": 40, "emg": 60}
+
+_PREFERRED = ("c4", "c3", "f4", "f3", "cz", "fz", "fpz", "fp2", "fp1")
+_BEHIND_EAR = {"m1": ("m1", "tp9", "p9"), "m2": ("m2", "tp10", "p10")}
+_NETS = {
+    "e": {64: "GSN-HydroCel-64_1.0", 128: "GSN-HydroCel-128", 256: "GSN-HydroCel-256"},
+    "a": {128: "biosemi128", 160: "biosemi160", 256: "biosemi256"},
+}
+# Where the 10-20 sites lie, as directions (right, front, up) from the middle of the head.
+_DIRECTIONS = {
+    "c4": (0.68, 0.0, 0.73),
+    "f4": (0.5, 0.68, 0.54),
+    "o2": (0.3, -0.95, 0.1),
+    "m2": (0.84, -0.3, -0.45),
+}
+_DIRECTIONS |= {
+    left: (-x, y, z)
+    for left, (x, y, z) in zip(("c3", "f3", "o1", "m1"), _DIRECTIONS.values(), strict=True)
+}
+
+
+@dataclass(frozen=True)
+class Lead:
+    """A channel, or the difference of two."""
+
+    role: str
+    active: str
+    reference: str | None = None
+    #: How much its vote counts beside other leads of its role.
+    weight: float = 1.0
+
+    @property
+    def name(self) -> str:
+        return "-".join(self.channels)
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        return (self.active, self.reference) if self.reference else (self.active,)
+
+
+def named_leads(raw: BaseRaw, role: str, pick: Pick) -> list[Lead]:
+    """Make the leads that a caller named. ``"C4-M1"`` is derived if it is not stored."""
+    leads = []
+    for name in picked_names(pick, role):
+        splits = [(name[: dash.start()], name[dash.end() :]) for dash in re.finditer("-", name)]
+        options = [(name,), *splits]
+        channels = next((option for option in options if set(option) <= set(raw.ch_names)), None)
+        if channels is None:
+            raise unknown_channel(raw, name, role)
+        rates = {recorded_rate(raw, channel) for channel in channels}
+        if len(rates) > 1:
+            raise ValueError(
+                f"{role}={name!r} joins channels stored at {min(rates):g} and {max(rates):g} Hz. "
+                "Pass two channels of one rate, or a single channel."
+            )
+        leads.append(Lead(role, channels[0], channels[1] if len(channels) > 1 else None))
+    return leads
+
+
+def is_fast_enough(raw: BaseRaw, lead: Lead) -> bool:
+    return recorded_rate(raw, lead.active) >= MIN_RATE[lead.role] - 0.5
+
+
+def single_electrodes(raw: BaseRaw, found: dict[str, list[str]]) -> dict[str, str]:
+    """Map each site, such as ``"c4"``, to the good channel that holds it unreferenced."""
+    scalp = [name for name in found["eeg"] + found["reference"] if name not in raw.info["bads"]]
+    pairs = {name: electrodes(name) for name in scalp}
+    if sum(pair is None for pair in pairs.values()) > max(len(pairs) / 2, 15):
+        return _nearest_electrodes(raw, found["eeg"])
+    return {pair[0]: name for name, pair in reversed(pairs.items()) if pair and not pair[1]}
+
+
+def _nearest_electrodes(raw: BaseRaw, net: list[str]) -> dict[str, str]:
+    """Find the electrodes of a numbered net that lie nearest to the sites that staging uses."""
+    positions = {channel["ch_name"]: channel["loc"][:3] for channel in raw.info["chs"]}
+    if not np.nan_to_num([positions[name] for name in net]).any():
+        sizes = _NETS["a" if "A1" in net else "e"]
+        fitting = [kind for size, kind in sizes.items() if size - 8 <= len(net) <= size + 1]
+        if not fitting:
+            return {}
+        positions = mne.channels.make_standard_montage(fitting[0]).get_positions()["ch_pos"]
+    names = [name for name in net if np.nan_to_num(positions.get(name, 0)).any()]
+    if len(names) < 16:
+        return {}
+    points = np.array([positions[name] for name in names])
+    sphere = np.linalg.lstsq(np.c_[2 * points, np.ones(len(points))], (points**2).sum(1))[0]
+    points -= sphere[:3]
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    points[np.isin(names, raw.info["bads"])] = 0
+    return {site: names[np.argmax(points @ towards)] for site, towards in _DIRECTIONS.items()}
+
+
+def _is_right(site: str) -> bool:
+    return site[-1] in "02468z"
+
+
+def _mastoid_for(
+    raw: BaseRaw, name: str, sides: tuple[str, str], sites: dict[str, str]
+) -> str | None:
+    options = [sites[site] for side in sides for site in _BEHIND_EAR[side] if site in sites]
+    rate = recorded_rate(raw, name)
+    return next((one for one in options if one != name and recorded_rate(raw, one) == rate), None)
+
+
+def _eeg_leads(raw: BaseRaw, names: list[str], sites: dict[str, str]) -> list[Lead]:
+    """Rank central and frontal leads against the opposite mastoid first."""
+    located = {name: site for site, name in sites.items()}
+    ranked = []
+    for name in names:
+        site, stored = (located[name], None) if name in located else electrodes(name) or ("", None)
+        if site in MASTOIDS and not stored:
+            continue
+        if len(located) == len(_DIRECTIONS) < len(names) / 2 and name not in located:
+            site, stored = "", None  # in a net, C3 is not the 10-20 site
+        rank = _PREFERRED.index(site) if site in _PREFERRED else len(_PREFERRED) + (not site)
+        wide = not stored or stored in MASTOIDS or (site, stored) == ("fpz", "cz")
+        weight = 1.0 if wide and (site in _PREFERRED or not (site or sites)) else 0.5
+        sides = ("m1", "m2") if site and _is_right(site) else ("m2", "m1")
+        mastoid = _mastoid_for(raw, name, sides, sites) if site and not stored else None
+        order = (-weight, rank, not stored, name)
+        ranked.append((order, site or name, Lead("eeg", name, mastoid, weight)))
+    by_site: dict[str, Lead] = {}
+    for _, site, lead in sorted(ranked, key=lambda item: item[0]):
+        by_site.setdefault(site, lead)
+    leads = list(by_site.values())
+    # Last resort, should both mastoids turn out to be noise.
+    return leads[:7] + [Lead("eeg", lead.active, None, 0.5) for lead in leads[:2] if lead.reference]
+
+
+def _eog_leads(raw: BaseRaw, names: list[str], sites: dict[str, str]) -> list[Lead]:
+    """Rank the left eye first, as in the trees' training data, and vertical EOG last."""
+
+    def is_right(name: str) -> bool:
+        return bool(re.search(r"^(?:e[oe]g )?(?:e2|roc|r|reog|eog ?[r2]|dx)\b|right", words(name)))
+
+    leads = []
+    for name in sorted(
+        names, key=lambda n: ("veog" in words(n) or "vert" in words(n), is_right(n), n)
+    ):
+        pair = electrodes(name)
+        unreferenced = pair is not None and pair[1] is None and pair[0] != "eog"
+        mastoid = _mastoid_for(raw, name, ("m2", "m1"), sites) if unreferenced else None
+        leads.append(Lead("eog", name, mastoid))
+    return leads
+
+
+def _emg_leads(raw: BaseRaw, names: list[str], sites: dict[str, str]) -> list[Lead]:
+    """Rank stored bipolar leads first, then pairs of electrodes of a referential recording."""
+    names = sorted(names, key=lambda name: (not re.search("chin|ment", words(name)), name))
+    bipolar = [
+        name for name in names if re.search(r"\w ?[-:] ?(?!ref|[lr]$|chin$)\w", name.lower())
+    ]
+    single = [name for name in names if name not in bipolar]
+    pairs = [
+        Lead("emg", first, second)
+        for first, second in combinations(single if sites else [], 2)
+        if recorded_rate(raw, first) == recorded_rate(raw, second)
+    ]
+    return [Lead("emg", name) for name in bipolar] + pairs + [Lead("emg", name) for name in single]
+
+
+def candidate_leads(raw: BaseRaw, found: dict[str, list[str]]) -> dict[str, list[Lead]]:
+    """Rank the leads that could serve as ``eeg``, ``eog`` and ``emg``, best first."""
+    sites = single_electrodes(raw, found)
+    good = {role: [n for n in names if n not in raw.info["bads"]] for role, names in found.items()}
+    return {
+        "eeg": _eeg_leads(raw, good["eeg"], sites),
+        "eog": _eog_leads(raw, good["eog"], sites)[:3],
+        "emg": _emg_leads(raw, good["emg_chin"], sites)[:4],
+    }

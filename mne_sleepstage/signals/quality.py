@@ -1,0 +1,125 @@
+"""Judge each epoch of a lead, and find the lead's true unit."""
+
+from itertools import pairwise
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ..intervals import covered, fill, long_runs
+from ..stages import EPOCH_SECONDS
+from .blocks import WELCH_FREQS, Block
+
+#: The usual median amplitude of each role in µV, and the range outside which the gain is wrong.
+AMPLITUDES = {"eeg": (15, 5, 60), "eog": (20, 4, 100), "emg": (4, 0.2, 60)}
+
+_EDGES = (0.8, 2, 4, 6, 8, 11, 14, 18, 22)
+_BINS = [(WELCH_FREQS >= low) & (WELCH_FREQS < high) for low, high in pairwise(_EDGES)]
+_AVERAGE = np.array([bins / bins.sum() for bins in _BINS], np.float32).T
+_POWER_LAWS = np.log(WELCH_FREQS ** -np.arange(-0.5, 3, 0.02)[:, None] @ _AVERAGE)
+# How much each band's log level scatters in Gaussian noise.
+_SCATTER = np.sqrt(0.28 / np.sum(_BINS, axis=1))
+# Deep sleep passes for coloured noise for some minutes, but not for this many epochs.
+_SHORTEST_NOISE, _NOISE_WINDOW = 30, 60
+
+
+def sample_statistics(samples: np.ndarray, sfreq: float, first: int, n_epochs: int) -> np.ndarray:
+    """Give each epoch's 30 ranges, one a second and NaN where missing, and its share clipped."""
+    edges = first + np.round(np.arange(n_epochs * EPOCH_SECONDS + 1) * sfreq).astype(int)
+    samples, edges = samples[: edges[-1]], edges.clip(0, len(samples) - 1)
+    highs = np.maximum.reduceat(samples, edges[:-1]).reshape(n_epochs, -1)
+    lows = np.minimum.reduceat(samples, edges[:-1]).reshape(n_epochs, -1)
+    top, bottom = np.fmax.reduce(highs, axis=1), np.fmin.reduce(lows, axis=1)
+    clipped = np.zeros(n_epochs)
+    # Only where many seconds touch the same extreme is it worth counting samples.
+    touching = ((highs == top[:, None]) | (lows == bottom[:, None])).sum(1)
+    for epoch in np.flatnonzero(touching >= EPOCH_SECONDS / 4):
+        part = samples[edges[epoch * EPOCH_SECONDS] : edges[(epoch + 1) * EPOCH_SECONDS]]
+        clipped[epoch] = np.mean((part == top[epoch]) | (part == bottom[epoch]))
+    with np.errstate(invalid="ignore"):
+        return np.column_stack([highs - lows, clipped]).astype(np.float32)
+
+
+def band_levels(block: Block) -> np.ndarray:
+    """Give each epoch's log spectral density in eight bands from 0.8 to 22 Hz."""
+    return np.log(np.einsum("ij,jk->ik", block.welch, _AVERAGE) + 1e-20)
+
+
+def _misfit(residuals: np.ndarray) -> np.ndarray:
+    """Give the mean square of band residuals about their own level, 1 being chance."""
+    level = np.average(residuals, axis=-1, weights=_SCATTER**-2, keepdims=True)
+    return (((residuals - level) / _SCATTER) ** 2).mean(-1)
+
+
+def _is_noise(levels: np.ndarray, amplitude: np.ndarray) -> np.ndarray:
+    """Mark white noise, and long stretches that are as steady and featureless as coloured noise."""
+    # A burst of muscle can look white for an epoch or two.
+    noise = long_runs(_misfit(levels) < 4, min(3, len(levels)))
+    size = min(len(levels), _NOISE_WINDOW)
+    if size < _SHORTEST_NOISE:
+        return noise
+    absolute = levels + 2 * np.log(np.maximum(amplitude, 1e-30))[:, None]
+    windows = sliding_window_view(absolute, size, axis=0)
+    steady = np.flatnonzero((windows.var(2) / _SCATTER**2).mean(1) < 1.3)
+    misfit = _misfit(windows[steady].mean(2)[:, None] - _POWER_LAWS).min(1)
+    starts = steady[misfit < 5 / size]
+    return noise | fill(np.column_stack([starts, starts + size]), len(levels))
+
+
+def epoch_faults(
+    role: str,
+    statistics: np.ndarray,
+    levels: np.ndarray,
+    amplitude: np.ndarray,
+    onsets: np.ndarray,
+    bad_spans: np.ndarray,
+) -> np.ndarray:
+    """Say why each epoch of a lead cannot be used; the text is empty where it can."""
+    ranges, clipped = statistics[:, :-1], statistics[:, -1]
+    noise = _is_noise(levels, amplitude) if role != "emg" else np.zeros(len(onsets), bool)
+    missing = ~np.isfinite(ranges)
+    # Muscle tone falls far below its median in REM sleep; other signals never do.
+    least = 0.002 if role == "emg" else 0.03
+    flat = ranges <= least * _typical(ranges[~missing & ~noise[:, None]])
+    seconds = onsets[:, None] + np.arange(EPOCH_SECONDS)
+    marked = covered(bad_spans, seconds, seconds + 1)
+    shares = {
+        "missing": missing.mean(1),
+        "flat": flat.mean(1),
+        "marked bad": marked.mean(1),
+        "clipped": np.maximum(clipped - flat.mean(1), 0),
+    }
+    lost = np.maximum(missing | flat, marked).mean(1) + shares["clipped"] > 0.5 + 1e-6
+    causes = np.array(list(shares))[np.argmax(list(shares.values()), axis=0)]
+    faults = np.where(lost, causes, "").astype(object)
+    faults[~lost & (amplitude <= least * _typical(amplitude[~lost & ~noise]))] = "flat"
+    faults[(faults == "") & noise] = "noise"
+    usable = faults == ""
+    if usable.sum() >= 4 and amplitude[usable].std() < 1e-3 * amplitude[usable].mean():
+        faults[usable] = "a repeating test signal"
+    elif usable.any() and np.median(levels[usable, -2]) < np.log(1e-4 if role == "emg" else 1e-7):
+        faults[usable] = "without fast activity"
+    return faults
+
+
+def _typical(values: np.ndarray) -> float:
+    """Give the median of the values that are more than rounding errors."""
+    ordered = np.sort(values[:: len(values) // 5000 + 1])
+    if not len(ordered):
+        return 0.0
+    live = ordered[ordered > 1e-6 * ordered[int(0.99 * (len(ordered) - 1))]]
+    return float(live[len(live) // 2]) if len(live) else 0.0
+
+
+def in_microvolts(role: str, amplitude: np.ndarray, usable: np.ndarray) -> np.ndarray:
+    """Scale epoch amplitudes by the power of 1000 that makes them physiological.
+
+    Headers are wrong too often to be trusted. What is still implausible after that, such as
+    converter counts, is brought to the nearest plausible size.
+    """
+    amplitude = amplitude.astype(float)
+    if not usable.any():
+        return amplitude * 1e6
+    usual, lowest, highest = AMPLITUDES[role]
+    median = np.median(amplitude[usable])
+    scaled = median * 1000 ** np.round(np.log10(usual / median) / 3)
+    return amplitude * np.clip(scaled, lowest, highest) / median

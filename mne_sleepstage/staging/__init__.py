@@ -1,0 +1,1 @@
+"""Sleep staging: experts, their fusion, and the result."""

@@ -1,0 +1,32 @@
+"""Our sequence network, on each EEG lead."""
+
+import numpy as np
+
+from ...bundles.bundle import Bundle
+from ...features.bands import band_descriptors, network_inputs, with_amplitude
+from ...features.extraction import Measured
+from ..night import Night
+from . import Extractors, Settings, over_eeg_leads
+
+RECIPE = 1
+
+
+def extractors(settings: Settings) -> Extractors:
+    return {"eeg": [band_descriptors]}
+
+
+def lead_descriptors(lead: Measured) -> np.ndarray:
+    """Give the descriptors of a lead's usable epochs."""
+    return with_amplitude(lead.features[band_descriptors], lead.microvolts)[lead.usable]
+
+
+def predict(night: Night, bundle: Bundle, settings: Settings) -> np.ndarray:
+    def predict_lead(lead: Measured) -> np.ndarray:
+        inputs = network_inputs(lead_descriptors(lead), night.baseline(lead)[lead.usable])
+        proba = np.mean(
+            [bundle.run(graph, inputs[None])[0] for graph in settings["graphs"]], axis=0
+        )
+        proba *= settings.get("prior_ratio", 1)
+        return proba / proba.sum(1, keepdims=True)
+
+    return over_eeg_leads(night, len(bundle.classes), predict_lead)

@@ -1,0 +1,41 @@
+"""Tier 2: pool the experts' probabilities, calibrate them, and decode them with the HMM."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .experts import Settings
+from .night import Night
+
+# No expert can veto a stage outright.
+_FLOOR = 0.005
+
+
+def expert_weights(night: Night, experts: list[Settings]) -> np.ndarray:
+    """Weigh each expert in each epoch, shape (n_experts, n_epochs)."""
+    beyond_eeg = np.zeros(len(night), bool)
+    for lead in night.of("eog") + night.of("emg"):
+        beyond_eeg |= lead.usable
+    weights = []
+    for expert in experts:
+        weight = expert.get("weight", 1.0)
+        by_epoch = np.where(beyond_eeg, expert.get("weight_with_eog_or_emg", weight), weight)
+        # Some experts know only whole nights, and count for less in a short recording.
+        weights.append(by_epoch * min(len(night) / expert.get("full_weight_from_epochs", 1), 1))
+    return np.array(weights)
+
+
+def pool(votes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Take the weighted geometric mean of `votes`, shape (n_experts, n_epochs, n_classes)."""
+    pooled = np.exp(np.einsum("en,enc->nc", weights / weights.sum(0), np.log(votes + _FLOOR)))
+    return pooled / pooled.sum(1, keepdims=True)
+
+
+def decode(pooled: np.ndarray, fusion: Mapping[str, Any]) -> np.ndarray:
+    """Apply a manifest's ``fusion``: sharpness and class bias, then the HMM if it has one."""
+    from .hmm import posteriors
+
+    evidence = fusion.get("sharpness", 1.0) * np.log(pooled) + np.array(fusion.get("bias", 0.0))
+    transitions = np.array(fusion.get("transitions", np.ones((pooled.shape[1],) * 2)))
+    return posteriors(evidence, transitions ** fusion.get("transition_power", 1.0))

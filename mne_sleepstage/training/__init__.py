@@ -1,0 +1,1 @@
+"""Training of bundles. The only package that imports TensorFlow."""

@@ -1,0 +1,78 @@
+"""Our sequence network on band features, trained to carry over to other montages."""
+
+from collections.abc import Iterator, Sequence
+
+import keras
+import numpy as np
+from keras import layers
+
+from ..features.bands import N_INPUTS, network_inputs
+from ..stages import ADULT_STAGES
+from .augment_montage import ScoredLead, other_montage
+from .loop import Batch, one_hot
+
+_WAKE = ADULT_STAGES.index("W")
+
+
+def build_network(architecture: str = "bilstm") -> keras.Model:
+    """Make an untrained network: ``"bilstm"`` or ``"conv-attention"``."""
+    inputs = keras.Input((None, N_INPUTS))
+    x = layers.Dense(96, activation="relu")(inputs)
+    x = layers.Dense(64, activation="relu")(layers.Dropout(0.1)(x))
+    if architecture == "bilstm":
+        for _ in range(2):
+            context = layers.Bidirectional(layers.LSTM(32, return_sequences=True))(x)
+            x = layers.LayerNormalization()(x + layers.Dropout(0.15)(context))
+    else:
+        for dilation in (1, 3, 9):
+            context = layers.Conv1D(
+                64, 3, dilation_rate=dilation, padding="same", activation="relu"
+            )(x)
+            x = layers.LayerNormalization()(x + layers.Dropout(0.15)(context))
+        context = layers.MultiHeadAttention(2, 16)(x, x)
+        x = layers.LayerNormalization()(x + layers.Dropout(0.15)(context))
+    x = layers.Dense(64, activation="relu")(x)
+    outputs = layers.Dense(len(ADULT_STAGES), activation="softmax")(x)
+    return keras.Model(inputs, outputs, name=architecture)
+
+
+def _excerpt(stages: np.ndarray, length: int, rng: np.random.Generator) -> np.ndarray:
+    """Choose the epochs of a pretended recording: a night, a nap, or mostly wake."""
+    epochs = np.arange(len(stages))
+    kind = rng.random()
+    if length < 100 or kind < 0.15:
+        size = min(int(length * rng.uniform(1, 3)), len(epochs))
+        # Short recordings mostly start awake, as naps do.
+        start = rng.integers(len(epochs) - size + 1)
+        return epochs[min(start, rng.integers(60)) if rng.random() < 0.3 else start :][:size]
+    wake = epochs[stages == _WAKE]
+    if kind < 0.3 and len(wake) > 20:
+        extra = np.resize(wake, rng.integers(len(epochs) // 4, 2 * len(epochs)))
+        cut = rng.integers(len(extra))
+        return np.concatenate([extra[:cut], epochs, extra[cut:]])
+    if kind < 0.65 and len(wake) < len(epochs):  # lights off to lights on
+        asleep = epochs[stages != _WAKE]
+        return epochs[max(asleep[0] - rng.integers(60), 0) : asleep[-1] + 1 + rng.integers(30)]
+    return epochs
+
+
+def sequence_batches(
+    leads: Sequence[ScoredLead], rng: np.random.Generator, *, shifted: float = 0.85
+) -> Iterator[Batch]:
+    """Draw batches of excerpts without end; the share `shifted` get another montage."""
+    while True:
+        length = int(rng.choice([2, 10, 40, 128], p=[0.02, 0.06, 0.14, 0.78]))
+        inputs, labels = [], []
+        for index in rng.integers(len(leads), size=16 if length > 100 else 48):
+            epochs = _excerpt(leads[index][1], length, rng)
+            rows, stages = (part[epochs] for part in leads[index])
+            if rng.random() < shifted:
+                rows = other_montage((rows, stages), rng)
+            night = network_inputs(rows)
+            for start in rng.integers(
+                max(len(stages) - length, 0) + 1, size=2 if length > 100 else 1
+            ):
+                window = (start + np.arange(length)) % len(stages)
+                inputs.append(night[window])
+                labels.append(stages[window])
+        yield np.stack(inputs), *one_hot(np.stack(labels), len(ADULT_STAGES))

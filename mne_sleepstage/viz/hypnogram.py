@@ -1,0 +1,61 @@
+"""Hypnograms."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ..intervals import runs
+from ..staging.result import Staging
+from ..stages import UNSCORED
+from .style import GREY, STAGE_COLOURS, finish, panels, time_axis
+
+
+def epoch_edges(staging: Staging) -> np.ndarray:
+    return np.r_[staging.onsets, staging.onsets[-1] + staging.epoch_seconds]
+
+
+def draw_hypnogram(axes: Axes, staging: Staging) -> None:
+    order = [name for name in STAGE_COLOURS if name in staging.classes]
+    edges = epoch_edges(staging)
+    levels = [order.index(stage) if stage in order else np.nan for stage in staging.stages]
+    axes.stairs(levels, edges, baseline=None, color="0.45", linewidth=0.6)
+    for level, name in enumerate(order):
+        starts, stops = edges[runs(staging.stages == name)].T
+        axes.hlines(np.full(len(starts), level), starts, stops, STAGE_COLOURS[name], linewidth=5)
+    for start, stop in edges[runs(staging.stages == UNSCORED)]:
+        axes.axvspan(start, stop, color=GREY, alpha=0.6, linewidth=0)
+    for time in (time for span in staging.lights for time in span if time is not None):
+        axes.axvline(time, color="black", linestyle=":", linewidth=1)
+    axes.set_yticks(range(len(order)), order)
+    axes.set(ylim=(len(order) - 0.5, -0.5), ylabel="Stage")
+
+
+def draw_probabilities(axes: Axes, staging: Staging) -> None:
+    order = [name for name in reversed(STAGE_COLOURS) if name in staging.classes]
+    proba = np.nan_to_num(staging.proba[:, [staging.classes.index(name) for name in order]])
+    axes.stackplot(
+        epoch_edges(staging),
+        np.vstack([proba, proba[-1]]).T,
+        labels=order,
+        colors=[STAGE_COLOURS[name] for name in order],
+        step="post",
+        linewidth=0,
+    )
+    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, reverse=True, fontsize=8)
+    axes.set(ylim=(0, 1), ylabel="Probability")
+
+
+def title(staging: Staging) -> str:
+    caveat = ", not validated against expert scoring" * (staging.validation or "").startswith("Not")
+    return f"Model: {staging.model}{caveat}" if staging.model else "Scorer's stages"
+
+
+def plot_staging(staging: Staging, *, axes: Axes | None, show: bool) -> Figure:
+    with_proba = axes is None and staging.model is not None
+    drawn = panels(axes, [2, 1.2] if with_proba else [2])
+    draw_hypnogram(drawn[0], staging)
+    drawn[0].set_title(title(staging), loc="left", fontsize=10, parse_math=False)
+    if with_proba:
+        draw_probabilities(drawn[1], staging)
+    time_axis(drawn[-1], staging.start, *epoch_edges(staging)[[0, -1]])
+    return finish(drawn[0], show=show)

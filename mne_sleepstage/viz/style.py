@@ -1,0 +1,65 @@
+"""What all plots share: colours, the time axis, and MNE's `axes` and `show`."""
+
+from datetime import datetime
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MultipleLocator
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+ORANGE, SKY, GREEN, YELLOW = "#E69F00", "#56B4E9", "#009E73", "#F0E442"
+BLUE, VERMILION, PURPLE, GREY = "#0072B2", "#D55E00", "#CC79A7", "#BBBBBB"
+#: In the order of a hypnogram, from the top.
+STAGE_COLOURS = {
+    **{"W": ORANGE, "R": VERMILION, "N1": SKY, "N2": BLUE, "N3": "#222255", "N4": "black"},
+    **{"AS": VERMILION, "ASI": VERMILION, "LVI": ORANGE, "QS": BLUE, "HVS": SKY, "TA": BLUE},
+}
+
+
+def panels(
+    axes: Any, heights: list[float], *, width: float = 10, sharex: bool = True
+) -> list[Axes]:
+    """Give the caller's axes, or new ones stacked with these heights in inches."""
+    if axes is None:
+        _, axes = plt.subplots(
+            len(heights),
+            figsize=(width, sum(heights) + 0.7),
+            height_ratios=heights,
+            sharex=sharex,
+            layout="constrained",
+        )
+    found = list(np.ravel(axes))
+    if len(found) != len(heights):
+        raise ValueError(f"This plot has {len(heights)} panel(s), got {len(found)} axes.")
+    for panel in found:
+        panel.spines[["top", "right"]].set_visible(False)
+    return found
+
+
+def time_axis(axes: Axes, start: datetime | None, first: float, last: float) -> None:
+    """Label an axis of seconds with clock times, or with elapsed time if there is no clock."""
+    offset = start.hour * 3600 + start.minute * 60 + start.second if start else 0
+    steps = (10, 30, 60, 300, 600, 1800, 3600, 7200, 21600, 43200)
+    step = next((step for step in steps if (last - first) / step <= 12), 86400)
+
+    def label(seconds: float, _position: int) -> str:
+        hours, rest = divmod(round(seconds + offset), 3600)
+        clock = f"{hours % 24 if start else hours:02d}:{rest // 60:02d}"
+        return clock + f":{rest % 60:02d}" * (step < 60)
+
+    axes.xaxis.set_major_locator(MultipleLocator(step, offset=-offset % step))
+    axes.xaxis.set_major_formatter(FuncFormatter(label))
+    axes.set(
+        xlim=(first, last), xlabel="Clock time" if start else "Time from the first sample (h:min)"
+    )
+
+
+def finish(axes: Axes, *, show: bool) -> Figure:
+    if show and plt.get_backend().lower() != "agg":
+        plt.show()
+    figure = axes.get_figure(root=True)
+    assert figure is not None
+    return figure

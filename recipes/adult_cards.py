@@ -1,0 +1,58 @@
+"""The model cards of the adult bundles."""
+
+_TRAINING_DATA = [
+    "Our network: Sleep-EDF Expanded, 197 nights of 100 subjects, EEG Fpz-Cz, R&K scoring.",
+    "YASA's trees: about 3000 nights of CCSHS, CFS, CHAT, HomePAP, MESA, MrOS and SHHS.",
+    "Transitions: the hypnograms of Sleep-EDF, DOD-H, DOD-O and BOAS.",
+]
+_CREDIT = [
+    "Sleep-EDF: Kemp et al. 2000, IEEE Trans Biomed Eng 47:1185, on PhysioNet (ODC-By 1.0).",
+    "YASA: Vallat and Walker 2021, eLife 10:e70092 (BSD-3-Clause).",
+    "Dreem Open Datasets: Guillot et al. 2020 (MIT). BOAS: OpenNeuro ds005555 (CC0).",
+    "UCDDB, for checks only: St. Vincent's University Hospital and UCD, on PhysioNet (ODC-By 1.0).",
+]
+_LIMITS = [
+    "No scored EOG or EMG was at hand. With them, the bundle rests on the outside experts' own "
+    "validation, and those experts outweigh our network, which sees EEG only.",
+    "The whole bundle was checked on one complete raw night and on the W and N3 epochs of 23 more.",
+    "N1 is the weakest stage, and recordings under an hour are scored less well than nights.",
+    "Not checked in children, nor in neurological disease. Infants are refused.",
+    "Research software, not a medical device.",
+]
+
+
+def adult_card(network_scores: dict[str, float]) -> dict:
+    scores = ", ".join(f"{name} {value}" for name, value in network_scores.items())
+    return {
+        "summary": "five AASM stages from EEG, with EOG and chin EMG where they exist",
+        "validation": "Checked against expert scoring of adult EEG.",
+        "training_data": _TRAINING_DATA,
+        "credit": _CREDIT,
+        "scores": {
+            "Our network alone, Sleep-EDF cassette, 5 folds by subject, pooled": scores,
+            "The whole bundle": "see the manual's page on validation, or benchmarks/adult.py",
+        },
+        "limits": ["Sleep-EDF is training data: no score on it is held out.", *_LIMITS],
+        "licence": "BSD-3-Clause",
+    }
+
+
+def large_card(network_scores: dict[str, float]) -> dict:
+    return adult_card(network_scores) | {
+        "summary": "the adult model with RobustSleepNet as a third expert",
+        "training_data": [
+            *_TRAINING_DATA,
+            "RobustSleepNet: about 1100 nights of SHHS, MESA, MrOS, MASS, Sleep-EDF, DOD-H and "
+            "DOD-O. Each of its seven checkpoints leaves one cohort out; together they saw all.",
+        ],
+        "credit": [
+            *_CREDIT,
+            "RobustSleepNet: Guillot and Thorey 2021, IEEE Trans Neural Syst Rehabil Eng 29:1441. "
+            "Its checkpoints (MIT) are downloaded from the authors' repository.",
+        ],
+        "limits": [
+            "No score on Sleep-EDF, DOD-H, DOD-O, MASS or the NSRR cohorts above is held out. "
+            "No expert saw UCDDB, ISRUC or HMC.",
+            *_LIMITS,
+        ],
+    }
