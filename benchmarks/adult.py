@@ -10,7 +10,8 @@ from data import DATA, ucddb_night
 from mne_sleepstage import load_bundle
 from mne_sleepstage.evaluation import metrics
 from mne_sleepstage.stages import ADULT_STAGES, to_codes
-from mne_sleepstage.staging.scoring import ask_experts, epoch_onsets, fuse, measure_for
+from mne_sleepstage.staging.ensemble import ask_experts, fuse, measure_for
+from mne_sleepstage.staging.scoring import epoch_onsets
 
 PICKS = dict.fromkeys(["eeg", "eog", "emg"])
 
@@ -18,7 +19,8 @@ PICKS = dict.fromkeys(["eeg", "eog", "emg"])
 def probabilities(raw: mne.io.BaseRaw) -> dict[str, np.ndarray]:
     adult, large = load_bundle("adult"), load_bundle("adult-large")
     onsets = epoch_onsets(raw, 0, raw.n_times / raw.info["sfreq"])
-    nights, votes = ask_experts(measure_for(large.manifest, raw, onsets, PICKS), large)
+    evidence = ask_experts(measure_for(large.manifest, raw, onsets, PICKS), large)
+    nights, votes = evidence.nights, evidence.votes
     kinds = [expert["kind"] for expert in large.manifest["experts"]]
     found = dict(zip(kinds, np.concatenate(votes, axis=1), strict=True))
     for bundle in adult, large:

@@ -21,6 +21,11 @@ class SleepAccessor:
     """Sleep scoring for one Raw, as ``raw.sleep``."""
 
     stage = _forward("stage")
+    apnea = _forward("apnea")
+    plot = _forward("plot_night")
+    report = _forward("report")
+    to_bids = _forward("to_bids")
+    from_bids = _forward("from_bids")
 
     def __init__(self, raw: BaseRaw) -> None:
         self._raw = raw

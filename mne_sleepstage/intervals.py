@@ -10,15 +10,20 @@ def runs(mask: np.ndarray) -> np.ndarray:
 
 def fill(spans: np.ndarray, size: int) -> np.ndarray:
     """Make a mask that is True within each (start, stop) pair of indices."""
-    starts, stops = np.clip(np.reshape(spans, (-1, 2)), 0, size).astype(int).T
-    edges = np.bincount(starts, minlength=size + 1) - np.bincount(stops, minlength=size + 1)
-    return edges.cumsum()[:size] > 0
+    spans = np.clip(np.reshape(spans, (-1, 2)), 0, size).astype(int)
+    edges = np.r_[0, merge(spans[spans[:, 1] > spans[:, 0]]).ravel(), size]
+    return np.repeat(np.arange(len(edges) - 1) % 2 == 1, np.diff(edges))
 
 
 def long_runs(mask: np.ndarray, length: float) -> np.ndarray:
     """Keep the runs of True that hold at least `length` items."""
     spans = runs(mask)
     return fill(spans[spans[:, 1] - spans[:, 0] >= length], len(mask))
+
+
+def widen(mask: np.ndarray, items: int) -> np.ndarray:
+    """Extend each run of True by `items` at both ends."""
+    return fill(runs(mask) + np.array([-items, items]), len(mask))
 
 
 def merge(spans: np.ndarray, gap: float = 0) -> np.ndarray:

@@ -18,7 +18,7 @@ from robustsleepnet_graph import build_graph
 from scipy.optimize import minimize
 
 from mne_sleepstage import Bundle
-from mne_sleepstage.bundles.bundle import open_graph, pack_arrays
+from mne_sleepstage.bundles.bundle import open_graph, pack_arrays, run_graph
 from mne_sleepstage.bundles.registry import registry
 from mne_sleepstage.evaluation import metrics
 from mne_sleepstage.features.bands import network_inputs
@@ -42,7 +42,7 @@ def out_of_fold(
     def vote(night: TableNight, *, shifted: bool, by_epoch: bool = False) -> np.ndarray:
         rows = other_montage((night.rows, night.stages), rng) if shifted else night.rows
         graph, inputs = graphs[night.fold], np.expand_dims(network_inputs(rows), int(by_epoch))
-        return graph.run(None, {graph.get_inputs()[0].name: inputs})[0].reshape(len(rows), -1)
+        return run_graph(graph, inputs).reshape(len(rows), -1)
 
     if not as_fused:
         return [vote(night, shifted=False)[None] for night in nights]

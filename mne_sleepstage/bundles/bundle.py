@@ -117,9 +117,7 @@ class Bundle:
         """Run the ONNX member `graph`, and give its last output."""
         if graph not in self._sessions:
             self._sessions[graph] = open_graph(self.files[graph])
-        session = self._sessions[graph]
-        feed = {session.get_inputs()[0].name: np.asarray(inputs, np.float32), **named}
-        return session.run(None, feed)[-1]
+        return run_graph(self._sessions[graph], inputs, **named)
 
     def _archive(self) -> bytes:
         members = {_MANIFEST: json.dumps(self.manifest, indent=1).encode(), **self.files}
@@ -146,6 +144,11 @@ def open_graph(graph: bytes) -> "InferenceSession":
     options.enable_cpu_mem_arena = False
     options.log_severity_level = 3
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+def run_graph(session: "InferenceSession", inputs: np.ndarray, **named: np.ndarray) -> np.ndarray:
+    feed = {session.get_inputs()[0].name: np.asarray(inputs, np.float32), **named}
+    return session.run(None, feed)[-1]
 
 
 def read_bundle(path: Path) -> Bundle:

@@ -79,6 +79,12 @@ def fetch(name: str) -> Path:
     return DATA / name
 
 
+def fetch_needs(bundle: Bundle) -> list[Path]:
+    """Bring the outside files that a bundle's experts need into the cache."""
+    experts = bundle.manifest.get("experts", [])
+    return [fetch(name) for expert in experts for name in expert.get("checkpoints", [])]
+
+
 @cache
 def _named_bundle(name: str) -> Bundle:
     return read_bundle(fetch(f"{name}.zip"))

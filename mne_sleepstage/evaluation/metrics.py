@@ -1,6 +1,9 @@
 """Agreement measures on confusion matrices, which may be stacked along leading axes."""
 
+from collections.abc import Sequence
+
 import numpy as np
+import pandas as pd
 
 
 def confusion_matrix(reference: np.ndarray, predicted: np.ndarray, n_classes: int) -> np.ndarray:
@@ -8,6 +11,11 @@ def confusion_matrix(reference: np.ndarray, predicted: np.ndarray, n_classes: in
     both = (reference >= 0) & (predicted >= 0)
     pairs = reference[both].astype(int) * n_classes + predicted[both]
     return np.bincount(pairs, minlength=n_classes**2).reshape(n_classes, n_classes)
+
+
+def labelled(confusion: np.ndarray, classes: Sequence[str]) -> pd.DataFrame:
+    rows, columns = (pd.Index(classes, name=side) for side in ("reference", "predicted"))
+    return pd.DataFrame(confusion, rows, columns)
 
 
 def ratio(part: np.ndarray | float, whole: np.ndarray | float) -> np.ndarray:

@@ -30,6 +30,13 @@ class Measured:
     microvolts: np.ndarray
     #: Why each epoch cannot be used, or an empty text.
     faults: np.ndarray
+    #: What `microvolts` must be multiplied by to undo the correction of an implausible gain.
+    excess_gain: float
+
+    @property
+    def declared_microvolts(self) -> np.ndarray:
+        """The amplitudes as recorded, for where low voltage is a finding and not a wrong gain."""
+        return self.microvolts * self.excess_gain
 
     @property
     def usable(self) -> np.ndarray:
@@ -54,19 +61,19 @@ def measure(
     def measure_block(first_epoch: int) -> list[list[np.ndarray]]:
         starts = onsets[first_epoch : first_epoch + _BLOCK_EPOCHS]
         tmin = max(starts[0] - MARGIN_SECONDS, 0)
-        data = reader.read(tmin, starts[-1] + EPOCH_SECONDS + MARGIN_SECONDS)
+        data = reader.read(tmin, starts[-1] + EPOCH_SECONDS + MARGIN_SECONDS, np.float32)
         results = []
         for lead in leads:
             sfreq = reader.sfreq(lead.active)
             first = round(starts[0] * sfreq) - round(tmin * sfreq)
-            samples = data[lead.active].astype(np.float32)
+            samples = data[lead.active]
             statistics = quality.sample_statistics(samples, sfreq, first, len(starts))
             if lead.reference:
                 other, other_rate = data[lead.reference], reader.sfreq(lead.reference)
                 if other_rate != sfreq:  # one of the two was changed in memory
                     times = np.arange(len(samples)) * other_rate / sfreq
                     other = np.interp(times, np.arange(len(other)), other)
-                samples = (data[lead.active] - bridge_gaps(other)).astype(np.float32)
+                samples = np.subtract(samples, bridge_gaps(other), dtype=np.float32)
             block = Block(bridge_gaps(samples), sfreq, first, len(starts))
             with np.errstate(all="ignore"):  # flat epochs, which are set aside later
                 rows = [extractor(block) for extractor in extractors[lead.role]]
@@ -81,7 +88,7 @@ def measure(
         statistics, levels, amplitude, *rows = map(np.concatenate, zip(*parts, strict=True))
         marks = bad_spans(raw, lead.channels)
         faults = quality.epoch_faults(lead.role, statistics, levels, amplitude, onsets, marks)
-        microvolts = quality.in_microvolts(lead.role, amplitude, faults == "")
+        microvolts, excess = quality.in_microvolts(lead.role, amplitude, faults == "")
         features = dict(zip(extractors[lead.role], rows, strict=True))
-        measured.append(Measured(lead, features, microvolts, faults))
+        measured.append(Measured(lead, features, microvolts, faults, excess))
     return measured

@@ -50,9 +50,9 @@ def petrosian(slopes: np.ndarray) -> np.ndarray:
     return np.log10(size) / (np.log10(size) + np.log10(size / (size + 0.4 * turns)))
 
 
-def permutation_entropy(epochs: np.ndarray) -> np.ndarray:
+def permutation_entropy(epochs: np.ndarray, delay: int = 1) -> np.ndarray:
     """Give the normalised entropy of the six orders that three samples can have."""
-    first, second, third = epochs[:, :-2], epochs[:, 1:-1], epochs[:, 2:]
+    first, second, third = epochs[:, : -2 * delay], epochs[:, delay:-delay], epochs[:, 2 * delay :]
     rises, then_rises, ends_higher = (
         np.packbits(later >= earlier, axis=1)
         for earlier, later in ((first, second), (second, third), (first, third))

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 from mne import Annotations
@@ -16,53 +17,62 @@ SCORER = "mne-sleepstage"
 TOLERANCE = 0.13
 
 
-def _plain(value: Any) -> str | int | float | None:
-    value = value.item() if isinstance(value, np.generic) else value
-    return None if value != value else int(value) if isinstance(value, bool) else value
+class Mark(NamedTuple):
+    """An annotation to write. With extras of None it is somebody else's, and stays unmarked."""
+
+    onset: float
+    duration: float
+    description: str
+    extras: Mapping[str, str | int | float | None] | None
 
 
-def marked(
-    task: str,
-    onsets: Sequence[float] | np.ndarray,
-    durations: Sequence[float] | np.ndarray,
-    descriptions: Sequence[str],
-    extras: Sequence[Mapping[str, Any] | None],
-) -> Annotations:
-    """Make annotations whose extras record what was written. Extras of None leave one unmarked."""
-    records = [
-        {}
-        if extra is None
-        else {
-            **{key: plain for key, value in extra.items() if (plain := _plain(value)) is not None},
-            "scorer": SCORER,
-            "task": task,
-            "written_as": description,
-            "written_at": float(onset),
-            "written_for": float(length),
+def _columns(
+    task: str, marks: Sequence[Mark], shift: float = 0, prefix: str = ""
+) -> dict[str, list]:
+    """Give the arguments of `Annotations`, with extras that record what was written."""
+    columns: dict[str, list] = {"onset": [], "duration": [], "description": [], "extras": []}
+    for onset, length, description, extras in marks:
+        # MNE checks every key, slowly, so there are few. None and NaN are left out.
+        record = {
+            key: value
+            for key, value in (extras or {}).items()
+            if value is not None and value == value
         }
-        for onset, length, description, extra in zip(
-            onsets, durations, descriptions, extras, strict=True
-        )
-    ]
-    return Annotations(onsets, durations, descriptions, extras=records)
+        if extras is not None:
+            written = f"{description}|{onset + shift:.3f}|{length:.3f}"
+            record |= {"scorer": f"{SCORER} {task}", "written": written}
+        for column, value in zip(
+            columns.values(), (onset + shift, length, prefix + description, record), strict=True
+        ):
+            column.append(value)
+    return columns
+
+
+def as_annotations(task: str, marks: Sequence[Mark]) -> Annotations:
+    return Annotations(**_columns(task, marks))
+
+
+def was_ours(annotations: Annotations, task: str) -> np.ndarray:
+    """Mark the annotations that we wrote for `task`, edited since or not."""
+    scorer = f"{SCORER} {task}"
+    return np.array([extra.get("scorer") == scorer for extra in annotations.extras], bool)
 
 
 def own_annotations(raw: BaseRaw, task: str) -> np.ndarray:
     """Mark the annotations that we wrote for `task` and that nobody has edited since."""
     annotations = raw.annotations
-    own = np.array(
-        [
-            extra.get("scorer") == SCORER
-            and extra.get("task") == task
-            and extra.get("written_as") == BESIDE.sub("", description)
-            for extra, description in zip(annotations.extras, annotations.description, strict=True)
-        ],
-        bool,
-    )
+    own = was_ours(annotations, task)
+    written = [
+        str(annotations.extras[index].get("written")).split("|") for index in np.flatnonzero(own)
+    ]
+    names = [BESIDE.sub("", description) for description in annotations.description[own]]
+    same_name = [
+        len(record) == 3 and record[0] == name for record, name in zip(written, names, strict=True)
+    ]
+    own[own] = same_name
     if not own.any():
         return own
-    extras = [extra for extra, mine in zip(annotations.extras, own, strict=True) if mine]
-    at, length = np.array([(e["written_at"], e["written_for"]) for e in extras], float).T
+    at, length = np.array([record[1:] for record in compress(written, same_name)], float).T
     starts = annotations.onset[own]
     stops = starts + annotations.duration[own]
     # Cropping cuts annotations at an edge, and concatenation moves many alike. Neither is an edit.
@@ -81,7 +91,7 @@ def own_annotations(raw: BaseRaw, task: str) -> np.ndarray:
 
 
 def replace_own(
-    raw: BaseRaw, task: str, new: Annotations, is_same_kind: Callable[[str], object]
+    raw: BaseRaw, task: str, new: Sequence[Mark], is_same_kind: Callable[[str], object]
 ) -> None:
     """Swap our annotations for `task` with `new`, whose onsets count from the first sample.
 
@@ -93,12 +103,7 @@ def replace_own(
     prefixes = ["auto/", *(f"auto{count + 2}/" for count in range(len(taken)))]
     prefix = next(prefix for prefix in prefixes if prefix not in taken) if taken else ""
 
-    onsets = new.onset + raw.first_time
-    extras = [
-        {**extra, "written_at": float(onset)} if extra else {}
-        for extra, onset in zip(new.extras, onsets, strict=True)
-    ]
-    descriptions = [prefix + description for description in new.description]
+    columns = _columns(task, new, raw.first_time, prefix)
     # set_annotations would shift the others on a cropped Raw that has no meas_date.
     raw.annotations.delete(own)
-    raw.annotations.append(onsets, new.duration, descriptions, extras=extras)
+    raw.annotations.append(**columns)

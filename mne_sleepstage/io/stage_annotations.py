@@ -11,39 +11,46 @@ from mne.io import BaseRaw
 
 from ..intervals import covered
 from ..signals.checks import start_time
+from ..stages import UNSCORED
 from ..staging.result import Staging
 from ..staging.statistics import lights_on_raw
-from ..stages import UNSCORED
 from .epoching import epochs_between, find_grid, largest_overlap, until_next
-from .ownership import marked, own_annotations, replace_own
+from .ownership import Mark, as_annotations, own_annotations, replace_own, was_ours
 from .vocabulary import BESIDE, event_of, says_stage, stage_of
 
 Scorer = Literal["human", "model"] | None
 TASK = "staging"
 
 
-def stage_annotations(staging: Staging, *, reviewed: bool = False) -> Annotations:
+def _marks(staging: Staging, *, reviewed: bool = False) -> list[Mark]:
     """Make one annotation per epoch. Those that a model scored carry their provenance."""
-    provenance = {
+    facts = {
+        key: getattr(staging, key) for key in ("model_sha256", "validation", "classes", "channels")
+    }
+    shared = {
         "model": staging.model,
-        "model_sha256": staging.model_sha256,
-        "validation": staging.validation,
-        "classes": " ".join(staging.classes),
-        "channels": json.dumps(staging.channels),
-        "reviewed": 1 if reviewed else None,
+        "provenance": json.dumps(facts),
+        "reviewed": int(reviewed) or None,
     }
     keys = [f"p_{name}" for name in staging.classes]
-    extras = [
-        {**dict(zip(keys, proba, strict=True)), "reason": reason or None, **provenance}
-        if staging.model and not edited
-        else None
-        for proba, reason, edited in zip(
-            staging.proba.tolist(), staging.reasons, staging.edited, strict=True
+    epochs = staging.onsets, staging.stages, staging.proba, staging.reasons, staging.edited
+    return [
+        Mark(
+            onset,
+            staging.epoch_seconds,
+            f"Sleep stage {stage}",
+            dict(zip(keys, proba, strict=True), reason=reason or None, **shared)
+            if staging.model and not edited
+            else None,
+        )
+        for onset, stage, proba, reason, edited in zip(
+            *(one.tolist() for one in epochs), strict=True
         )
     ]
-    durations = np.full(len(staging), staging.epoch_seconds)
-    descriptions = [f"Sleep stage {stage}" for stage in staging.stages]
-    return marked(TASK, staging.onsets, durations, descriptions, extras)
+
+
+def stage_annotations(staging: Staging) -> Annotations:
+    return as_annotations(TASK, _marks(staging))
 
 
 def _stages_on(raw: BaseRaw, mapping: Mapping[str, str | None] | None = None) -> np.ndarray:
@@ -55,7 +62,9 @@ def _stages_on(raw: BaseRaw, mapping: Mapping[str, str | None] | None = None) ->
     plain = [text.strip().upper() in ("N1", "N2", "N3") for text in descriptions]
     lengths = raw.annotations.duration
     whole_epochs = (lengths > 19) & (np.abs((lengths + 5) % 10 - 5) < 0.1)
-    stages[~(np.array(declared, bool) | whole_epochs | (any(plain) & (stages != UNSCORED)))] = ""
+    scored = stages != UNSCORED
+    counts = np.array(declared, bool) | (scored & (whole_epochs | any(plain)))
+    stages[~(counts | (whole_epochs & (counts & scored & (stages != "")).any()))] = ""
     return stages
 
 
@@ -67,11 +76,7 @@ def _others(raw: BaseRaw, stages: np.ndarray, own: np.ndarray) -> np.ndarray:
     )
     if not others.any():
         return others
-    return others & ((prefixes == min(prefixes[others])) | _was_ours(raw))
-
-
-def _was_ours(raw: BaseRaw) -> np.ndarray:
-    return np.array([extra.get("task") == TASK for extra in raw.annotations.extras], bool)
+    return others & ((prefixes == min(prefixes[others])) | was_ours(raw.annotations, TASK))
 
 
 def _spans(raw: BaseRaw, chosen: np.ndarray) -> np.ndarray:
@@ -90,7 +95,7 @@ def _are_edits(raw: BaseRaw, own: np.ndarray, others: np.ndarray) -> bool:
     first = np.argmax(own)
     stood_alone = not BESIDE.match(raw.annotations.description[first])
     sparse = raw.annotations.duration[others].sum() < raw.annotations.duration[own].sum()
-    changed_ours = _was_ours(raw)[others].all()
+    changed_ours = was_ours(raw.annotations, TASK)[others].all()
     return bool(
         changed_ours or (sparse and (stood_alone or raw.annotations.extras[first].get("reviewed")))
     )
@@ -110,7 +115,7 @@ def write_staging(raw: BaseRaw, staging: Staging) -> None:
     stages, own = _stages_on(raw), own_annotations(raw, TASK)
     reviewed = _are_edits(raw, own, _others(raw, stages, own))
     names = set(raw.annotations.description[stages != ""])
-    replace_own(raw, TASK, stage_annotations(staging, reviewed=reviewed), names.__contains__)
+    replace_own(raw, TASK, _marks(staging, reviewed=reviewed), names.__contains__)
 
 
 def read_staging(
@@ -128,7 +133,9 @@ def read_staging(
             )
     others = _others(raw, stages, own)
     if scorer == "human":
-        others &= [not BESIDE.match(text) for text in raw.annotations.description] | _was_ours(raw)
+        others &= [not BESIDE.match(text) for text in raw.annotations.description] | was_ours(
+            raw.annotations, TASK
+        )
     edits = scorer is None and _are_edits(raw, own, others)
     by_model = scorer == "model" or edits or (scorer is None and not others.any())
     chosen = own if by_model else others
@@ -163,7 +170,8 @@ def _events_on(raw: BaseRaw) -> Annotations:
 def _from_extras(
     stages: np.ndarray, onsets: np.ndarray, extras: list[dict], shared: Mapping[str, Any]
 ) -> Staging:
-    classes = tuple(extras[0]["classes"].split())
+    facts = json.loads(extras[0]["provenance"])
+    classes = tuple(facts.pop("classes"))
     proba = np.array([[extra.get(f"p_{name}") for name in classes] for extra in extras], object)
     proba[stages == UNSCORED] = np.nan
     return Staging(
@@ -171,9 +179,9 @@ def _from_extras(
         onsets,
         classes=classes,
         proba=proba.astype(float),
-        channels=json.loads(extras[0]["channels"]),
+        model=extras[0]["model"],
         reasons=np.array([extra.get("reason") or "" for extra in extras], object),
-        **{key: extras[0][key] for key in ("model", "model_sha256", "validation")},
+        **facts,
         **shared,
     )
 

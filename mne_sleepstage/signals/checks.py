@@ -2,6 +2,7 @@
 
 from datetime import date, datetime, timedelta
 
+import numpy as np
 from mne.io import BaseRaw
 
 from ..stages import EPOCH_SECONDS
@@ -60,3 +61,22 @@ def age_in_days(raw: BaseRaw) -> int | None:
         return None
     days = (measured.date() - birthday).days
     return days if 0 <= days < 120 * 365 else None
+
+
+def refuse_shared_average(raw: BaseRaw, sensors: list[str], *, least_volts: float = 0) -> None:
+    """Stop if an average reference has mixed `sensors` with the EEG, and some are that large."""
+    if not sensors or not (raw.info["custom_ref_applied"] or raw.proj):
+        return
+    types = zip(raw.ch_names, raw.get_channel_types(), strict=True)
+    averaged = [name for name, kind in types if kind == "eeg" and name not in raw.info["bads"]]
+    mixed = [name for name in sensors if name in averaged]
+    if not mixed:
+        return
+    middle = raw.n_times // 2
+    data = np.nan_to_num(raw.get_data(averaged, middle, middle + 1000))
+    if np.abs(data.sum(0)).max() < 1e-4 * np.abs(data).max() and np.abs(data).max() > least_volts:
+        raise ValueError(
+            f"An average reference has mixed {mixed} with the EEG, because MNE types every EDF "
+            "channel as EEG. That destroyed SpO2, breathing and EEG alike. Score the Raw before "
+            "re-referencing, or give those channels the type 'misc' first."
+        )

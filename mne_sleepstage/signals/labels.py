@@ -25,7 +25,7 @@ _RULES = [
     (OTHER, r"co2|capno|\btemp|batt|\bimu\b|\bacc|gyro|gravity|axis|event|marker|annot|trigger"),
     (
         OTHER,
-        r"\$|flatten|index|freq|\brr\b|blood|\b[oe]+soph|\bpes\b|deltoid|\barm\b|masset|\bfds\b",
+        r"\$a\d|flatten|index|freq|\brr\b|blood|\b[oe]+soph|\bpes\b|deltoid|\barm\b|masset|\bfds\b",
     ),
     ("airflow_pap", rf"(?=.*(?:flow|flu[sxj]|debit))(?=.*(?:{_PAP}))"),
     (OTHER, _PAP),

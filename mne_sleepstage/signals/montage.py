@@ -43,6 +43,8 @@ class Lead:
     reference: str | None = None
     #: How much its vote counts beside other leads of its role.
     weight: float = 1.0
+    #: Where it lies, such as "c4" or "c3-o1", if that is known.
+    site: str = ""
 
     @property
     def name(self) -> str:
@@ -68,7 +70,8 @@ def named_leads(raw: BaseRaw, role: str, pick: Pick) -> list[Lead]:
                 f"{role}={name!r} joins channels stored at {min(rates):g} and {max(rates):g} Hz. "
                 "Pass two channels of one rate, or a single channel."
             )
-        leads.append(Lead(role, channels[0], channels[1] if len(channels) > 1 else None))
+        site = "-".join(filter(None, electrodes(name) or [name]))
+        leads.append(Lead(role, channels[0], channels[1] if len(channels) > 1 else None, site=site))
     return leads
 
 
@@ -133,13 +136,15 @@ def _eeg_leads(raw: BaseRaw, names: list[str], sites: dict[str, str]) -> list[Le
         sides = ("m1", "m2") if site and _is_right(site) else ("m2", "m1")
         mastoid = _mastoid_for(raw, name, sides, sites) if site and not stored else None
         order = (-weight, rank, not stored, name)
-        ranked.append((order, site or name, Lead("eeg", name, mastoid, weight)))
+        ranked.append((order, site or name, Lead("eeg", name, mastoid, weight, site)))
     by_site: dict[str, Lead] = {}
     for _, site, lead in sorted(ranked, key=lambda item: item[0]):
         by_site.setdefault(site, lead)
     leads = list(by_site.values())
     # Last resort, should both mastoids turn out to be noise.
-    return leads[:7] + [Lead("eeg", lead.active, None, 0.5) for lead in leads[:2] if lead.reference]
+    return leads[:9] + [
+        Lead("eeg", lead.active, None, 0.5, lead.site) for lead in leads[:2] if lead.reference
+    ]
 
 
 def _eog_leads(raw: BaseRaw, names: list[str], sites: dict[str, str]) -> list[Lead]:

@@ -10,7 +10,7 @@ from ..stages import EPOCH_SECONDS
 from .blocks import WELCH_FREQS, Block
 
 #: The usual median amplitude of each role in µV, and the range outside which the gain is wrong.
-AMPLITUDES = {"eeg": (15, 5, 60), "eog": (20, 4, 100), "emg": (4, 0.2, 60)}
+AMPLITUDES = {"eeg": (15, 12, 45), "eog": (20, 7, 100), "emg": (6, 0.3, 100)}
 
 _EDGES = (0.8, 2, 4, 6, 8, 11, 14, 18, 22)
 _BINS = [(WELCH_FREQS >= low) & (WELCH_FREQS < high) for low, high in pairwise(_EDGES)]
@@ -19,7 +19,7 @@ _POWER_LAWS = np.log(WELCH_FREQS ** -np.arange(-0.5, 3, 0.02)[:, None] @ _AVERAG
 # How much each band's log level scatters in Gaussian noise.
 _SCATTER = np.sqrt(0.28 / np.sum(_BINS, axis=1))
 # Deep sleep passes for coloured noise for some minutes, but not for this many epochs.
-_SHORTEST_NOISE, _NOISE_WINDOW = 30, 60
+_SHORTEST_NOISE, _NOISE_WINDOW = 30, 120
 
 
 def sample_statistics(samples: np.ndarray, sfreq: float, first: int, n_epochs: int) -> np.ndarray:
@@ -110,16 +110,18 @@ def _typical(values: np.ndarray) -> float:
     return float(live[len(live) // 2]) if len(live) else 0.0
 
 
-def in_microvolts(role: str, amplitude: np.ndarray, usable: np.ndarray) -> np.ndarray:
+def in_microvolts(role: str, amplitude: np.ndarray, usable: np.ndarray) -> tuple[np.ndarray, float]:
     """Scale epoch amplitudes by the power of 1000 that makes them physiological.
 
     Headers are wrong too often to be trusted. What is still implausible after that, such as
-    converter counts, is brought to the nearest plausible size.
+    converter counts, is brought to the nearest plausible size. The second result undoes that.
     """
     amplitude = amplitude.astype(float)
-    if not usable.any():
-        return amplitude * 1e6
+    median = _typical(amplitude[usable] if usable.any() else amplitude)
+    if not median:
+        return amplitude * 1e6, 1.0
     usual, lowest, highest = AMPLITUDES[role]
-    median = np.median(amplitude[usable])
     scaled = median * 1000 ** np.round(np.log10(usual / median) / 3)
-    return amplitude * np.clip(scaled, lowest, highest) / median
+    plausible = np.clip(scaled, lowest, highest)
+    recorded = median * 1e6 if 0.1 < median * 1e6 < 1000 else scaled
+    return amplitude * plausible / median, float(recorded / plausible)

@@ -19,14 +19,14 @@ class Reader:
         native = self._native[name]
         return native.sfreq if native else float(self._raw.info["sfreq"])
 
-    def read(self, tmin: float, tmax: float) -> dict[str, np.ndarray]:
+    def read(self, tmin: float, tmax: float, dtype: type = float) -> dict[str, np.ndarray]:
         """Read the samples from `tmin` up to `tmax` that exist, for every channel."""
 
         def samples(sfreq: float, n_times: int) -> tuple[int, int]:
             return max(round(tmin * sfreq), 0), min(round(tmax * sfreq), int(n_times))
 
         data = {
-            name: native.read(*samples(native.sfreq, native.n_times))
+            name: native.read(*samples(native.sfreq, native.n_times), dtype)
             for name, native in self._native.items()
             if native
         }
@@ -34,7 +34,13 @@ class Reader:
         if others:
             start, stop = samples(self._raw.info["sfreq"], self._raw.n_times)
             picks = [self._raw.ch_names.index(name) for name in others]
-            data.update(zip(others, self._raw.get_data(picks, start, stop), strict=True))
+            data.update(
+                zip(
+                    others,
+                    self._raw.get_data(picks, start, stop).astype(dtype, copy=False),
+                    strict=True,
+                )
+            )
         return data
 
 

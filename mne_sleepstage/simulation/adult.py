@@ -37,9 +37,9 @@ def adult_hypnogram(rng: np.random.Generator, n_epochs: int) -> np.ndarray:
 
 
 def adult_signals(
-    rng: np.random.Generator, stages: np.ndarray, sfreq: float, n_times: int, n_eeg: int
-) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
-    """Make `n_eeg` EEG leads, an EOG and a chin EMG, in µV."""
+    rng: np.random.Generator, stages: np.ndarray, sfreq: float, n_times: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Make an EEG, an EOG and a chin EMG, in µV."""
     codes = to_codes(stages, ADULT_STAGES)
     frames = np.repeat(codes, EPOCH_SECONDS // HOP)
     freqs = frame_freqs(sfreq)
@@ -82,10 +82,7 @@ def adult_signals(
 
     rhythms = np.column_stack([varied(np.array(sizes)) for sizes in _RHYTHMS.values()])
     gain = rng.lognormal(0, 0.1)
-    eeg = [
-        gain * (shaped_noise(rng, rhythms, spectra, n_times) + shared + 0.08 * eyes)
-        for _ in range(n_eeg)
-    ]
-    eog = eyes + 0.3 * eeg[0] + 0.5 * shaped_noise(rng, rhythms, spectra, n_times)
+    eeg = gain * (shaped_noise(rng, rhythms, spectra, n_times) + shared + 0.08 * eyes)
+    eog = eyes + 0.3 * eeg + 0.5 * shaped_noise(rng, rhythms, spectra, n_times)
     emg = shaped_noise(rng, varied(_CHIN, 0.22)[:, None], muscle[None], n_times)
     return eeg, eog, emg

@@ -18,6 +18,10 @@ from ..stages import EPOCH_SECONDS
 _HOUR = 3600 // EPOCH_SECONDS
 
 
+class NoEEG(ValueError):
+    """The recording has no channel to stage."""
+
+
 @dataclass(frozen=True)
 class Night:
     """What the experts see: consecutive epochs of some leads."""
@@ -25,12 +29,18 @@ class Night:
     leads: tuple[Measured, ...]
     #: The epochs from bedtime to rising, against which features are scaled.
     core: np.ndarray
+    #: An epoch is scored if a lead of any of these roles can be used in it.
+    scorable_from: tuple[str, ...] = ("eeg",)
+    #: If given, only these epochs need an answer.
+    focus: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.core)
 
     def __getitem__(self, epochs: slice | np.ndarray) -> "Night":
-        return Night(tuple(lead[epochs] for lead in self.leads), self.core[epochs])
+        return Night(
+            tuple(lead[epochs] for lead in self.leads), self.core[epochs], self.scorable_from
+        )
 
     def of(self, role: str) -> list[Measured]:
         """List the leads of a role that have any usable epoch."""
@@ -47,9 +57,9 @@ class Night:
         }
 
     def faults(self) -> np.ndarray:
-        """Say why no EEG lead can be used in each epoch; the text is empty where one can."""
-        eeg = [one for one in self.leads if one.lead.role == "eeg"]
-        return np.where(np.any([one.usable for one in eeg], axis=0), "", eeg[0].faults)
+        """Say why each epoch cannot be scored; the text is empty where it can."""
+        leads = [one for one in self.leads if one.lead.role in self.scorable_from]
+        return np.where(np.any([one.usable for one in leads], axis=0), "", leads[0].faults)
 
 
 def measure_night(
@@ -59,6 +69,7 @@ def measure_night(
     candidates: Mapping[str, list[Lead]],
     picks: Mapping[str, Pick],
     wanted: Mapping[str, int],
+    scorable_from: tuple[str, ...] = ("eeg",),
 ) -> Night:
     """Measure the leads that the caller named, or else the best `wanted` of the `candidates`.
 
@@ -68,11 +79,18 @@ def measure_night(
     for role, pick in picks.items():
         leads = candidates.get(role, []) if pick is None else named_leads(raw, role, pick)
         fast = [lead for lead in leads if is_fast_enough(raw, lead)]
-        if role == "eeg" and (not fast or (pick is not None and fast != leads)):
-            raise _no_eeg(raw, [lead for lead in leads if lead not in fast], pick)
+        if (
+            role == "eeg"
+            and (slow := [lead for lead in leads if lead not in fast])
+            and (pick is not None or not fast)
+        ):
+            raise _no_eeg(raw, slow, pick)
         if role in extractors:
             queues[role] = fast
-            wanted[role] = wanted[role] if pick is None else len(fast)
+            sites = {lead.site or lead.name for lead in fast}  # a second lead of a site is a spare
+            wanted[role] = min(wanted[role], len(sites)) if pick is None else len(fast)
+    if not any(queues.get(role) for role in scorable_from):
+        raise _no_eeg(raw, [], picks["eeg"])
 
     measured: list[Measured] = []
     shortfall = {role: wanted[role] for role in queues}
@@ -82,7 +100,7 @@ def measure_night(
             queues[role] = queues[role][shortfall[role] :]
             own = [one for one in measured if one.lead.role == role]
             shortfall[role] = _shortfall(own, wanted[role])
-    return Night(tuple(measured), np.ones(len(onsets), bool))
+    return Night(tuple(measured), np.ones(len(onsets), bool), scorable_from)
 
 
 def _shortfall(leads: list[Measured], wanted: int) -> int:
@@ -96,14 +114,14 @@ def _shortfall(leads: list[Measured], wanted: int) -> int:
     return max(dead, int(lost.mean() > 0.05), 0)
 
 
-def _no_eeg(raw: BaseRaw, slow: list[Lead], pick: Pick) -> ValueError:
+def _no_eeg(raw: BaseRaw, slow: list[Lead], pick: Pick) -> NoEEG:
     if slow:
-        return ValueError(
+        return NoEEG(
             f"The EEG {slow[0].name!r} is sampled at {recorded_rate(raw, slow[0].active):g} Hz, and "
             f"staging needs at least {MIN_RATE['eeg']} Hz. Pass a faster channel as eeg='...'."
         )
     found = "No EEG channel was found" if pick is None else f"eeg={pick!r} leaves no EEG"
-    return ValueError(
+    return NoEEG(
         f"{found}, and staging needs one. The channels are: {listed(raw)}. "
         "Name the EEG, as in raw.sleep.stage(eeg='C4-M1')."
     )

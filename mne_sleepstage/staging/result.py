@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+    from .ensemble import Evidence
+    from .explanation import Explanation
+
 # Stands for a field that `__post_init__` derives from the stages.
 _DERIVED: Any = None
 
@@ -77,6 +80,7 @@ class Staging:
     lights: Lights = ()
     timed_by_clock: bool = False
     events: Annotations = field(default_factory=lambda: Annotations([], [], []))
+    _evidence: "Evidence | None" = None
 
     def __post_init__(self) -> None:
         # Wide enough that assigning a longer name to an epoch does not cut it.
@@ -165,6 +169,71 @@ class Staging:
         """Give the values of a sleep report, as defined in :doc:`/results`."""
         return sleep_statistics(self)
 
+    def uncertain(self, share: float = 0.1, *, mark: BaseRaw | None = None) -> "pd.DataFrame":
+        """List the epochs that are most worth a person's look, least confident first.
+
+        Parameters
+        ----------
+        share : float
+            The share of the model's scored epochs to list.
+        mark : mne.io.Raw | None
+            A Raw to which to add a ``Check stage`` annotation for each, for ``raw.plot()``. They
+            replace those of an earlier call.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The rows of `to_data_frame`, indexed by epoch, with the ``runner_up`` stage.
+        """
+        from ..io.ownership import Mark, replace_own
+
+        if not self.model or not 0 <= share <= 1:
+            raise ValueError(
+                f"Cannot list the share {share} of stages by {self.model or 'a scorer'}. "
+                "Call uncertain() on a model's staging, with a share from 0 to 1."
+            )
+        table = self.to_data_frame().rename_axis("epoch")
+        table.insert(3, "runner_up", np.array(self.classes)[self.proba.argsort(1)[:, -2]])
+        table = table[(self.stages != UNSCORED) & ~self.edited]
+        table = table.nsmallest(round(share * len(table)), "confidence")
+        if mark is not None:
+            marks = [Mark(onset, self.epoch_seconds, "Check stage", {}) for onset in table["onset"]]
+            replace_own(mark, "review", marks, lambda _: False)
+        return table
+
+    def explain(self, epoch: int) -> "Explanation":
+        """Show why the model gave an epoch its stage.
+
+        Parameters
+        ----------
+        epoch : int
+            The epoch's index.
+
+        Returns
+        -------
+        Explanation
+            Each expert's vote, what the HMM changed, and which evidence mattered.
+        """
+        from .explanation import explain
+
+        if self._evidence is None:
+            raise ValueError(
+                "Only the result of raw.sleep.stage() can be explained. Score the Raw again."
+            )
+        if not -len(self) <= epoch < len(self):
+            raise IndexError(f"There is no epoch {epoch}. Pass an index from 0 to {len(self) - 1}.")
+        if self.stages[epoch] == UNSCORED:
+            raise ValueError(
+                f"Epoch {epoch} has no stage to explain ({self.reasons[epoch]}). Pass another."
+            )
+        return explain(self._evidence, epoch % len(self), float(self.onsets[epoch]))
+
+    def plot_transitions(self, *, axes: "Axes | None" = None, show: bool = True) -> "Figure":
+        """Plot how often each stage follows each other. See `plot` for the parameters."""
+        from ..viz.matrices import plot_transitions
+
+        return plot_transitions(self, axes=axes, show=show)
+
     def to_data_frame(self) -> "pd.DataFrame":
         """Give one row per epoch: onset, duration, stage, confidence and each probability."""
         import pandas as pd
@@ -208,6 +277,8 @@ class Staging:
 
     def plot(self, *, axes: "Axes | None" = None, show: bool = True) -> "Figure":
         """Plot the hypnogram in clock time, over a model's stage probabilities.
+
+        A newborn's states, fresh from `stage`, are drawn under an aEEG trend.
 
         Parameters
         ----------

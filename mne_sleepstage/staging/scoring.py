@@ -1,7 +1,6 @@
 """Stage a recording: measure its leads, ask the experts, fuse their votes."""
 
 import warnings
-from collections.abc import Mapping
 
 import numpy as np
 from mne.io import BaseRaw
@@ -10,13 +9,11 @@ from mne.utils import logger
 from ..bundles.bundle import Bundle
 from ..bundles.registry import Model, bundle_for
 from ..io.stage_annotations import scorer_grid, write_staging
-from ..signals.channels import Pick, find_channels
+from ..signals.channels import Pick
 from ..signals.checks import age_in_days, scored_span, start_time
-from ..signals.montage import candidate_leads
 from ..stages import EPOCH_SECONDS, UNSCORED
-from .experts import Extractors, expert_module
-from .fusion import decode, expert_weights, pool
-from .night import Night, describe_faults, measure_night, split_nights
+from .ensemble import ask_experts, measure_for
+from .night import Night, describe_faults
 from .result import Staging
 from .statistics import lights_on_raw
 
@@ -65,23 +62,8 @@ def stage(
         _check_age(raw, bundle)
     onsets = epoch_onsets(raw, start, stop)
     night = measure_for(bundle.manifest, raw, onsets, {"eeg": eeg, "eog": eog, "emg": emg})
-    nights, votes = ask_experts(night, bundle)
-    proba = np.concatenate([fuse(*part, bundle) for part in zip(nights, votes, strict=True)])
-    reasons = night.faults()
-
-    staging = Staging(
-        np.where(reasons == "", np.array(bundle.classes)[np.nan_to_num(proba).argmax(1)], UNSCORED),
-        onsets,
-        classes=bundle.classes,
-        proba=proba,
-        channels=night.channels(),
-        model=bundle.name,
-        model_sha256=bundle.sha256,
-        validation=bundle.validation,
-        reasons=reasons,
-        start=start_time(raw),
-        lights=lights_on_raw(raw),
-    )
+    staging = staging_from(night, bundle, onsets)
+    staging.start, staging.lights = start_time(raw), lights_on_raw(raw)
     _tell(staging)
     if annotate:
         write_staging(raw, staging)
@@ -103,40 +85,21 @@ def epoch_onsets(raw: BaseRaw, start: float, stop: float) -> np.ndarray:
     return start + float(EPOCH_SECONDS) * np.arange(count)
 
 
-def measure_for(
-    manifest: Mapping, raw: BaseRaw, onsets: np.ndarray, picks: Mapping[str, Pick]
-) -> Night:
-    """Measure all that the experts of a manifest need, in one pass over the recording."""
-    extractors: Extractors = {}
-    for settings in manifest["experts"]:
-        for role, needed in expert_module(settings).extractors(settings).items():
-            extractors[role] = list(dict.fromkeys(extractors.get(role, []) + needed))
-    candidates = candidate_leads(raw, find_channels(raw))
-    return measure_night(raw, onsets, extractors, candidates, picks, manifest["leads"])
-
-
-def ask(night: Night, bundle: Bundle, expert: int) -> np.ndarray:
-    settings = bundle.manifest["experts"][expert]
-    return expert_module(settings).predict(night, bundle, settings)
-
-
-def ask_experts(night: Night, bundle: Bundle) -> tuple[list[Night], list[np.ndarray]]:
-    """Divide a recording into nights, and give the votes of all experts for each."""
-    nights, first_votes = [night], [ask(night, bundle, 0)]
-    if bundle.manifest.get("split_nights"):
-        nights = split_nights(night, 1 - first_votes[0][:, bundle.classes.index("W")])
-        if len(nights) > 1 or not nights[0].core.all():
-            first_votes = [ask(part, bundle, 0) for part in nights]
-    others = range(1, len(bundle.manifest["experts"]))
-    return nights, [
-        np.array([first, *(ask(part, bundle, expert) for expert in others)])
-        for part, first in zip(nights, first_votes, strict=True)
-    ]
-
-
-def fuse(night: Night, votes: np.ndarray, bundle: Bundle) -> np.ndarray:
-    weights = expert_weights(night, bundle.manifest["experts"])
-    return decode(pool(votes, weights), bundle.manifest["fusion"])
+def staging_from(night: Night, bundle: Bundle, onsets: np.ndarray) -> Staging:
+    evidence = ask_experts(night, bundle)
+    proba, reasons = evidence.proba(), evidence.reasons()
+    return Staging(
+        np.where(reasons == "", np.array(bundle.classes)[np.nan_to_num(proba).argmax(1)], UNSCORED),
+        onsets,
+        classes=bundle.classes,
+        proba=proba,
+        channels=night.channels(),
+        model=bundle.name,
+        model_sha256=bundle.sha256,
+        validation=bundle.validation,
+        reasons=reasons,
+        _evidence=evidence,
+    )
 
 
 def _check_age(raw: BaseRaw, bundle: Bundle) -> None:
@@ -163,7 +126,7 @@ def _tell(staging: Staging) -> None:
         + (f"; unscored: {faults}" if faults else "")
     )
     if (staging.stages == UNSCORED).all():
-        message = f"No epoch could be staged ({faults}). Check the EEG, or name another as eeg=."
+        message = f"No epoch could be staged ({faults}). Check the EEG and its length, or name another as eeg=."
     elif len(staging) < _FEWEST_EPOCHS:
         message = f"Only {len(staging)} epoch(s): stages of less than 5 minutes are less accurate."
     else:

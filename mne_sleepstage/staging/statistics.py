@@ -1,5 +1,6 @@
 """The values of a sleep report. The manual defines each."""
 
+import itertools
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -112,6 +113,6 @@ def _neonatal_statistics(
     quiet = np.array([STATE_OF_PATTERN.get(stage, stage) == "QS" for stage in stages])
     periods = merge(runs(quiet), gap=3 / minutes)
     starts = periods[(periods[:, 1] - periods[:, 0] >= 3 / minutes) & (periods[:, 0] > 0), 0]
-    cycles = [b - a for a, b in zip(starts, starts[1:], strict=False) if scored[a:b].mean() > 0.75]
+    cycles = [b - a for a, b in itertools.pairwise(starts) if scored[a:b].mean() > 0.75]
     values["cycle_length_min"] = mean_minutes(np.array(cycles))
     return values

@@ -55,7 +55,7 @@ def fit(
 
     best_loss = validation_loss() if validation_loss else np.inf
     best_weights, waited = model.get_weights(), 0
-    bar = trange(1, steps + 1, desc=f"Training {model.name}", disable=None if progress else True)
+    bar = trange(1, steps + 1, desc=f"Training {model.name}", disable=not progress)
     for count, batch in zip(bar, chain([first], batches), strict=False):
         step(*(np.asarray(part, np.float32) for part in batch))
         if validation_loss and (count % max(steps // checks, 1) == 0 or count == steps):

@@ -1,13 +1,17 @@
 """Hypnograms."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ..features.newborn import aeeg_margins
 from ..intervals import runs
-from ..staging.result import Staging
 from ..stages import UNSCORED
-from .style import GREY, STAGE_COLOURS, finish, panels, time_axis
+from ..staging.result import Staging
+from .signals import draw_aeeg
+from .style import GREY, STAGE_COLOURS, YELLOW, finish, panels, time_axis
 
 
 def epoch_edges(staging: Staging) -> np.ndarray:
@@ -51,11 +55,35 @@ def title(staging: Staging) -> str:
 
 
 def plot_staging(staging: Staging, *, axes: Axes | None, show: bool) -> Figure:
+    leads = staging._evidence.nights[0].leads if staging._evidence and axes is None else ()
+    trends = sorted(
+        (one for one in leads if aeeg_margins in one.features), key=lambda one: -one.usable.sum()
+    )[:1]
     with_proba = axes is None and staging.model is not None
-    drawn = panels(axes, [2, 1.2] if with_proba else [2])
-    draw_hypnogram(drawn[0], staging)
+    drawn = panels(
+        axes, [1.8] * len(trends) + [0.3 * len(staging.classes) + 0.4] + [1.2] * with_proba
+    )
+    for lead in trends:
+        draw_aeeg(drawn[0], lead, epoch_edges(staging))
+    draw_hypnogram(drawn[len(trends)], staging)
     drawn[0].set_title(title(staging), loc="left", fontsize=10, parse_math=False)
     if with_proba:
-        draw_probabilities(drawn[1], staging)
+        draw_probabilities(drawn[-1], staging)
     time_axis(drawn[-1], staging.start, *epoch_edges(staging)[[0, -1]])
+    return finish(drawn[0], show=show)
+
+
+def plot_pair(
+    reference: Staging, predicted: Staging, differ: np.ndarray, *, axes: Any, show: bool
+) -> Figure:
+    drawn, edges = panels(axes, [1.8, 1.8]), epoch_edges(reference)
+    for panel, staging, role in zip(
+        drawn, (reference, predicted), ("Reference", "Predicted"), strict=True
+    ):
+        draw_hypnogram(panel, staging)
+        for start, stop in edges[runs(differ)]:
+            panel.axvspan(start, stop, color=YELLOW, linewidth=0.5, zorder=0)
+        panel.set_title(f"{role}. {title(staging)}", loc="left", fontsize=10, parse_math=False)
+        time_axis(panel, reference.start, edges[0], edges[-1], label=panel is drawn[-1])
+    drawn[0].set_title("Yellow: they differ", loc="right", fontsize=10)
     return finish(drawn[0], show=show)

@@ -14,8 +14,18 @@ ORANGE, SKY, GREEN, YELLOW = "#E69F00", "#56B4E9", "#009E73", "#F0E442"
 BLUE, VERMILION, PURPLE, GREY = "#0072B2", "#D55E00", "#CC79A7", "#BBBBBB"
 #: In the order of a hypnogram, from the top.
 STAGE_COLOURS = {
-    **{"W": ORANGE, "R": VERMILION, "N1": SKY, "N2": BLUE, "N3": "#222255", "N4": "black"},
-    **{"AS": VERMILION, "ASI": VERMILION, "LVI": ORANGE, "QS": BLUE, "HVS": SKY, "TA": BLUE},
+    "W": ORANGE,
+    "R": VERMILION,
+    "N1": SKY,
+    "N2": BLUE,
+    "N3": "#222255",
+    "N4": "black",
+    "AS": VERMILION,
+    "ASI": VERMILION,
+    "LVI": ORANGE,
+    "QS": BLUE,
+    "HVS": SKY,
+    "TA": BLUE,
 }
 
 
@@ -39,22 +49,24 @@ def panels(
     return found
 
 
-def time_axis(axes: Axes, start: datetime | None, first: float, last: float) -> None:
+def time_axis(
+    axes: Axes, start: datetime | None, first: float, last: float, *, label: bool = True
+) -> None:
     """Label an axis of seconds with clock times, or with elapsed time if there is no clock."""
     offset = start.hour * 3600 + start.minute * 60 + start.second if start else 0
     steps = (10, 30, 60, 300, 600, 1800, 3600, 7200, 21600, 43200)
     step = next((step for step in steps if (last - first) / step <= 12), 86400)
 
-    def label(seconds: float, _position: int) -> str:
+    def clock_time(seconds: float, _position: int) -> str:
         hours, rest = divmod(round(seconds + offset), 3600)
         clock = f"{hours % 24 if start else hours:02d}:{rest // 60:02d}"
         return clock + f":{rest % 60:02d}" * (step < 60)
 
     axes.xaxis.set_major_locator(MultipleLocator(step, offset=-offset % step))
-    axes.xaxis.set_major_formatter(FuncFormatter(label))
-    axes.set(
-        xlim=(first, last), xlabel="Clock time" if start else "Time from the first sample (h:min)"
-    )
+    axes.xaxis.set_major_formatter(FuncFormatter(clock_time))
+    axes.set_xlim(first, last)
+    if label:
+        axes.set_xlabel("Clock time" if start else "Time from the first sample (h:min)")
 
 
 def finish(axes: Axes, *, show: bool) -> Figure:

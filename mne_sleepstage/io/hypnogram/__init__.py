@@ -155,7 +155,7 @@ def _read_annotations(path: Path) -> Scoring:
     if path.suffix.lower() == ".fif":
         found = mne.read_annotations(path)
         spans = zip(found.onset, found.duration, found.description, found.extras, strict=True)
-        rows = [(*span, extra.get("scorer") == SCORER) for *span, extra in spans]
+        rows = [(*span, str(extra.get("scorer")).startswith(SCORER)) for *span, extra in spans]
         rows = [row[:3] for row in rows if not row[3]] or [row[:3] for row in rows]
     else:
         read = edfio.read_bdf if path.suffix.lower() == ".bdf" else edfio.read_edf

@@ -47,7 +47,9 @@ def _rows(path: Path) -> list[Row]:
         from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best() or ""
     )
     lines = text.lstrip("\ufeff").splitlines()
-    filled = [line for line in lines if line.strip()][-200:]
+    filled = [line for line in lines if line.strip()]
+    # A table's own lines are its last ones, and usually hold a time; a title's often do neither.
+    filled = [line for line in filled[-7:] if re.match(r"\W*\d", line)] or filled[-7:]
     separators = [
         mark for mark in "\t;,|" if sum(mark in line for line in filled) > len(filled) / 2
     ]
@@ -74,8 +76,9 @@ def _is_data(row: Row) -> bool:
 def _split_header(rows: list[Row]) -> tuple[list[Row], Row | None, list[Row]]:
     """Give the rows above the table, its header if it has one, and its body."""
     known = re.compile("|".join([_STAGE, _EVENT, _ONSET, _DURATION, _END, _EPOCH]))
-    first_data = next((index for index, row in enumerate(rows) if _is_data(row)), len(rows))
-    width = np.median([sum(map(bool, row.cells)) for row in rows[first_data:]] or [1])
+    width = np.median([sum(map(bool, row.cells)) for row in rows[-7:]] or [1])
+    full = (index for index, row in enumerate(rows) if sum(map(bool, row.cells)) >= min(width, 2))
+    first_data = next((index for index in full if _is_data(rows[index])), len(rows))
 
     def names(row: Row) -> int:
         cells = [cell for cell in row.cells if cell]

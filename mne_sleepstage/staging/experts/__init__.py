@@ -2,7 +2,8 @@
 
 Each kind is a module with `RECIPE`, the version of its features; `extractors(settings)`, what it
 needs measured for each role; and `predict(night, bundle, settings)`, which gives probabilities of
-shape (n_epochs, n_classes), NaN where it has no answer.
+shape (n_epochs, n_classes), NaN where it has no answer. `GROUPS` names groups of its features, as
+(extractor, columns), for explanations. It may add `reasons(night, settings)` for having no answer.
 """
 
 from collections.abc import Callable
@@ -18,7 +19,7 @@ from ..night import Night
 Settings = dict[str, Any]
 Extractors = dict[str, list[Extractor]]
 
-KINDS = ("network", "yasa", "robustsleepnet")
+KINDS = ("network", "yasa", "robustsleepnet", "neonatal", "forest", "bank_bilstm", "psg")
 
 
 def expert_module(settings: Settings) -> ModuleType:

@@ -9,6 +9,13 @@ from ..night import Night
 from . import Extractors, Settings, over_eeg_leads
 
 RECIPE = 1
+GROUPS = {
+    "slow waves": [(band_descriptors, [0, 1, 6])],
+    "theta": [(band_descriptors, [2, 7])],
+    "alpha and spindles": [(band_descriptors, [3, 8])],
+    "fast activity": [(band_descriptors, [4, 5, 9, 10])],
+    "waveform": [(band_descriptors, slice(11, None))],
+}
 
 
 def extractors(settings: Settings) -> Extractors:

@@ -33,6 +33,15 @@ def spectrogram(block: Block) -> np.ndarray:
     return np.log(np.abs(spectra) + 1e-10).astype(np.float16)
 
 
+_BINS = {
+    "slow waves": (0, 9),
+    "theta": (9, 17),
+    "alpha and spindles": (17, 34),
+    "fast activity": (34, 65),
+}
+GROUPS = {name: [(spectrogram, slice(*bins))] for name, bins in _BINS.items()}
+
+
 def extractors(settings: Settings) -> Extractors:
     return {role: [spectrogram] for role in ("eeg", "eog", "emg")}
 
@@ -113,6 +122,8 @@ def predict(night: Night, bundle: Bundle, settings: Settings) -> np.ndarray:
         first = turn * stride // len(checkpoints) - stride
         starts = np.unique(np.arange(first, len(epochs), stride).clip(0, len(epochs) - size))
         windows = epochs[starts[:, None] + np.arange(size)]
+        if night.focus is not None:
+            windows = windows[night.focus[windows].any(1)]
         cuts = range(_WINDOWS_AT_ONCE, len(windows), _WINDOWS_AT_ONCE)
         batches += [(weights, batch) for batch in np.split(windows, cuts)]
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from ...bundles.bundle import Bundle
 from ...bundles.registry import checked_bytes
@@ -20,6 +21,13 @@ from ..night import Night
 from . import Extractors, Settings, over_eeg_leads
 
 RECIPE = 1
+GROUPS = {
+    "slow waves": [(tree_features, [9, 10])],
+    "theta": [(tree_features, [11])],
+    "alpha and spindles": [(tree_features, [12, 13])],
+    "fast activity": [(tree_features, [14])],
+    "waveform": [(tree_features, slice(9))],
+}
 
 # The files are pickles, so these hashes are fixed here and never taken from a bundle.
 _SHA256 = {
@@ -93,6 +101,14 @@ def _first_usable(night: Night, role: str) -> tuple[dict[str, np.ndarray], np.nd
     return inputs, usable
 
 
+def _probabilities(booster: Any, table: np.ndarray) -> np.ndarray:
+    # A few trees at a time stay in the CPU's cache, which halves the time.
+    options = {"raw_score": True, "num_iteration": 25, "num_threads": n_threads()}
+    starts = range(0, booster.current_iteration(), options["num_iteration"])
+    scores = sum(booster.predict(table, start_iteration=start, **options) for start in starts)
+    return softmax(scores, axis=1)[:, _COLUMNS]
+
+
 def predict(night: Night, bundle: Bundle, settings: Settings) -> np.ndarray:
     eog, has_eog = _first_usable(night, "eog")
     emg, has_emg = _first_usable(night, "emg")
@@ -106,11 +122,12 @@ def predict(night: Night, bundle: Bundle, settings: Settings) -> np.ndarray:
 
     def predict_lead(lead: Measured) -> np.ndarray:
         inputs = _inputs(night, lead) | eog | emg | times
-        proba = np.zeros((len(night), len(ADULT_STAGES)))
-        for available in np.unique(roles[lead.usable]):
-            booster, epochs = _booster(str(available)), lead.usable & (roles == available)
+        proba = np.full((len(night), len(ADULT_STAGES)), np.nan)
+        wanted = lead.usable if night.focus is None else lead.usable & night.focus
+        for available in np.unique(roles[wanted]):
+            booster, epochs = _booster(str(available)), wanted & (roles == available)
             table = np.array([inputs[name] for name in booster.feature_name()], np.float32).T
-            proba[epochs] = booster.predict(table[epochs], num_threads=n_threads())[:, _COLUMNS]
+            proba[epochs] = _probabilities(booster, table[epochs])
         return proba[lead.usable]
 
     return over_eeg_leads(night, len(ADULT_STAGES), predict_lead)

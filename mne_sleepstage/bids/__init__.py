@@ -1,0 +1,1 @@
+"""BIDS derivatives, for one recording or a cohort."""

@@ -1,0 +1,287 @@
+"""Score every recording of a BIDS dataset, on one machine or on a cluster."""
+
+import hashlib
+import json
+import warnings
+from collections.abc import Iterator, Sequence
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import mne
+import pandas as pd
+from mne.io import BaseRaw
+from tqdm.auto import tqdm
+
+from ..bundles.bundle import Bundle
+from ..bundles.registry import Model, bundle_for, bundle_names, fetch_needs
+from ..files import PathLike
+from ..study import checked_options, score_study
+from .derivatives import write_derivatives
+from .layout import BREATHING, STAGING, Source, find_sources, prepare_dataset
+
+Labels = str | Sequence[str] | None
+#: What became of a recording, and why.
+Outcome = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a worker needs besides the recording."""
+
+    out: Path
+    model: Model
+    apnea_model: Model | None
+    options: dict[str, Any]
+    encoding: str
+    report: bool
+    overwrite: bool
+
+
+def select_sources(
+    root: PathLike, participants: Labels, sessions: Labels, tasks: Labels
+) -> list[Source]:
+    sources = find_sources(Path(root))
+    if not sources:
+        raise ValueError(
+            f"{root} holds no recording such as sub-01/eeg/sub-01_task-sleep_eeg.edf. "
+            "Pass the root folder of a BIDS dataset."
+        )
+    for key, labels in {"sub": participants, "ses": sessions, "task": tasks}.items():
+        if labels is None:
+            continue
+        wanted = {
+            f"{key}-{str(one).removeprefix(f'{key}-')}"
+            for one in ([labels] if isinstance(labels, str) else labels)
+        }
+        present = {
+            part
+            for source in sources
+            for part in source.name.split("_")
+            if part.startswith(f"{key}-")
+        }
+        if wanted - present or not wanted:
+            raise ValueError(
+                f"{root} has no recording of {sorted(wanted - present)}. Pass some of {sorted(present)[:30]}."
+            )
+        sources = [source for source in sources if wanted & set(source.name.split("_"))]
+    return sources
+
+
+def read_source(source: Source, encoding: str = "utf8") -> BaseRaw:
+    """Open a recording with its sidecars: channel types, bad channels, events and age."""
+    from mne_bids import get_bids_path_from_fname, read_raw_bids
+
+    extra = {"encoding": encoding} if source.path.suffix.lower() in (".edf", ".bdf") else {}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about optional sidecars and columns, for every recording
+        warnings.filterwarnings("error", "Number of records from the header does not match")
+        return read_raw_bids(
+            get_bids_path_from_fname(source.path, check=False), extra, verbose="warning"
+        )
+
+
+def _fingerprint(source: Source, job: Job) -> str:
+    """Sum up all that the result depends on: models, options, and the source with its sidecars."""
+    bundles = [
+        bundle_for("staging", job.model),
+        job.apnea_model and bundle_for("breathing", job.apnea_model),
+    ]
+    files = sorted(source.path.parent.glob(f"{source.name}_*"))
+    states = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    hashes = [bundle.sha256 for bundle in bundles if isinstance(bundle, Bundle)]
+    return hashlib.sha256(
+        json.dumps([hashes, job.options, states], default=list).encode()
+    ).hexdigest()
+
+
+def _existing(source: Source, job: Job, fingerprint: str) -> Outcome | None:
+    """Say why a recording needs no scoring, or give None."""
+    whole = {}
+    for description in (STAGING, BREATHING):
+        table = source.derivative(job.out, description)
+        try:
+            sidecar, content = (
+                json.loads(table.with_suffix(".json").read_bytes()),
+                table.read_bytes(),
+            )
+        except (FileNotFoundError, ValueError):
+            continue
+        if "Fingerprint" not in sidecar:
+            return (
+                "kept",
+                f"{table.name} was written by to_bids, and may hold corrections; overwrite replaces it",
+            )
+        if sidecar["TableSHA256"] != hashlib.sha256(content).hexdigest():
+            return "kept", f"{table.name} was changed after it was written; overwrite replaces it"
+        if sidecar["Fingerprint"] == fingerprint:
+            whole[description] = set(sidecar["Outputs"])
+    complete = whole and all(outputs == set(whole) for outputs in whole.values())
+    has_report = not job.report or source.derivative(job.out, STAGING, "report.html").exists()
+    return ("up to date", "") if complete and has_report else None
+
+
+def score_source(source: Source, job: Job) -> Outcome:
+    """Score one recording. Whatever goes wrong with it is reported, not raised."""
+    try:
+        fingerprint = _fingerprint(source, job)
+        if not job.overwrite and (outcome := _existing(source, job, fingerprint)):
+            return outcome
+        with mne.use_log_level("error"), warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # the group table has quality flags instead
+            raw = read_source(source, job.encoding)
+            staging, breathing, skipped = score_study(raw, job.model, job.apnea_model, job.options)
+            found = {STAGING: staging, BREATHING: breathing}
+            results = {description: one for description, one in found.items() if one is not None}
+            # Sidecars go first: a table without one counts as missing, should we be killed now.
+            page = source.derivative(job.out, STAGING, "report.html")
+            for stale in [source.derivative(job.out, one, "events.json") for one in found] + [page]:
+                stale.unlink(missing_ok=True)
+            for description in found.keys() - results.keys():
+                source.derivative(job.out, description).unlink(missing_ok=True)
+            write_derivatives(
+                results,
+                source,
+                job.out,
+                0.0,
+                {"Fingerprint": fingerprint, "Outputs": list(results)},
+            )
+            if job.report:
+                from ..viz.report import report
+
+                report(raw, page, title=source.name, overwrite=True)
+    except Exception as error:
+        return "failed", f"{type(error).__name__}: {error}"
+    return "scored", " ".join(skipped)
+
+
+def _numbered(index: int, source: Source, job: Job) -> tuple[int, Outcome]:
+    return index, score_source(source, job)
+
+
+def _with_joblib(sources: list[Source], job: Job, n_jobs: int) -> Iterator[tuple[int, Outcome]]:
+    from joblib import Parallel, delayed
+
+    waiting = dict(enumerate(sources))
+
+    def run(indices: list[int]) -> Iterator[tuple[int, Outcome]]:
+        # joblib limits each worker's threads through OMP_NUM_THREADS, which scoring follows.
+        pool = Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
+        for index, outcome in pool(delayed(_numbered)(one, waiting[one], job) for one in indices):
+            del waiting[index]
+            yield index, outcome
+
+    while waiting:
+        try:
+            yield from run(list(waiting))
+        except BrokenProcessPool:
+            # Try the oldest unfinished recording alone, to see whether it is what kills workers.
+            index = min(waiting)
+            try:
+                yield from run([index])
+            except BrokenProcessPool:
+                del waiting[index]
+                yield index, ("failed", "Its worker was killed, probably for lack of memory.")
+
+
+def _with_dask(sources: list[Source], job: Job, scheduler: Any) -> Iterator[tuple[int, Outcome]]:
+    try:
+        from distributed import Client, as_completed
+    except ImportError as error:
+        raise ImportError(
+            "A scheduler needs Dask. Run: pip install 'mne-sleepstage[cluster]'"
+        ) from error
+
+    with Client(scheduler) if isinstance(scheduler, str) else nullcontext(scheduler) as client:
+        futures = {
+            client.submit(score_source, source, job, pure=False): n
+            for n, source in enumerate(sources)
+        }
+        for future in as_completed(futures):
+            index = futures.pop(future)
+            try:
+                yield index, future.result()
+            except Exception as error:  # it has killed several workers in a row
+                yield index, ("failed", f"{type(error).__name__}: {error}")
+
+
+def score_bids(
+    bids_root: PathLike,
+    derivatives_root: PathLike,
+    *,
+    participants: Labels = None,
+    sessions: Labels = None,
+    tasks: Labels = None,
+    model: Model = "adult",
+    apnea_model: Model | None = "apnea",
+    n_jobs: int = 1,
+    scheduler: Any = None,
+    report: bool = False,
+    overwrite: bool = False,
+    encoding: str = "utf8",
+    **options: Any,
+) -> pd.DataFrame:
+    """Stage each recording of a BIDS dataset, and score its breathing where the channels allow.
+
+    A second run does only what is missing, or came from another model, option or source. A broken
+    recording does not stop the others.
+
+    Parameters
+    ----------
+    bids_root, derivatives_root : path-like
+        The dataset, and the folder for its derivatives. Several jobs may share that folder.
+    participants, sessions, tasks : str | list of str | None
+        The labels to score, with or without their prefix. None takes all.
+    model, apnea_model : str | path-like | Bundle
+        As for `stage` and `apnea`. ``apnea_model=None`` leaves breathing out.
+    n_jobs : int
+        The processes to use on this machine; -1 for one per CPU.
+    scheduler : str | distributed.Client | None
+        A Dask scheduler's address, or a client, to use instead.
+    report : bool
+        Whether to write an HTML report for each recording.
+    overwrite : bool
+        Whether to score again what is up to date, and to replace derivatives that were edited.
+    encoding : str
+        The encoding of annotations in EDF+ files.
+    **options
+        Channels and other options of `stage` and `apnea`, such as ``eeg="C4-M1"``.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Each ``recording``, with its ``status`` (``"scored"``, ``"up to date"``, ``"kept"`` or
+        ``"failed"``) and a ``message`` that says why.
+    """
+    sources, options = (
+        select_sources(bids_root, participants, sessions, tasks),
+        checked_options(options),
+    )
+    # Fail early on a bad model, and download once rather than in every worker.
+    fetch_needs(bundle_for("staging", model))
+    if apnea_model is not None:
+        bundle_for("breathing", apnea_model)
+    out = prepare_dataset(derivatives_root, sources[0].root).resolve()
+    job = Job(out, _portable(model), _portable(apnea_model), options, encoding, report, overwrite)
+    running = (
+        _with_joblib(sources, job, n_jobs)
+        if scheduler is None
+        else _with_dask(sources, job, scheduler)
+    )
+    outcomes = dict(tqdm(running, "Scoring", len(sources), unit="recording"))
+    rows = [(source.name, *outcomes[index]) for index, source in enumerate(sources)]
+    table = pd.DataFrame(rows, columns=["recording", "status", "message"])
+    for name, status, message in rows:
+        if status in ("failed", "kept"):
+            warnings.warn(f"{name} {status}: {message}", RuntimeWarning, stacklevel=2)
+    return table
+
+
+def _portable(model: Any) -> Any:
+    """Make a bundle's path absolute, as workers may start in another folder."""
+    is_path = (
+        isinstance(model, str | Path) and model not in bundle_names() and Path(model).is_file()
+    )
+    return Path(model).resolve() if is_path else model

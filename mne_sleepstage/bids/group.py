@@ -1,0 +1,93 @@
+"""One table of the sleep and breathing statistics of a cohort."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..files import PathLike, write_whole
+from ..io.tables import write_table
+from .cohort import Labels, select_sources
+from .columns import describe_statistic
+from .derivatives import read_sidecar
+from .layout import BREATHING, STAGING, json_text
+
+GROUP_TABLE = "group_statistics.tsv"
+
+
+def quality_flags(row: dict[str, Any]) -> list[str]:
+    def value(key: str, default: float) -> float:
+        return default if row.get(key) is None else row[key]
+
+    staged = value("time_in_bed_min", value("recording_min", 0))
+    sleep = value("total_sleep_time_min", 0)
+    flags = {
+        "not scored": not staged and "basis" not in row,
+        "not staged": not staged and "basis" in row,
+        "over 10 % unscored": value("unscored_min", 0) > 0.1 * staged,
+        "under 2 h of sleep": "total_sleep_time_min" in row and sleep < 120,
+        "no lights markers": row.get("counted_from", "lights off") != "lights off",
+        "staging not validated": str(row.get("validation")).startswith("Not"),
+        "airflow lost for over 10 % of sleep": 60 * value("hours", 1e9) < 0.9 * sleep,
+        "SpO2 lost for over 10 % of sleep": 60 * value("oximetry_hours", 1e9) < 0.9 * sleep,
+        "index is not a scored AHI": row.get("index_name", "AHI") != "AHI",
+    }
+    return [flag for flag, raised in flags.items() if raised]
+
+
+def summarize_bids(
+    bids_root: PathLike,
+    derivatives_root: PathLike,
+    *,
+    participants: Labels = None,
+    sessions: Labels = None,
+    tasks: Labels = None,
+    report: bool = False,
+) -> pd.DataFrame:
+    """Write ``group_statistics.tsv`` and its data dictionary from a cohort's derivatives.
+
+    Parameters
+    ----------
+    bids_root, derivatives_root : path-like
+        The dataset, and the derivatives that `score_bids` or `to_bids` wrote.
+    participants, sessions, tasks : str | list of str | None
+        The labels to include. None takes all.
+    report : bool
+        Whether to write ``group_report.html`` too.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row of statistics and quality flags for each recording, scored or not.
+    """
+    out, rows = Path(derivatives_root), []
+    for source in select_sources(bids_root, participants, sessions, tasks):
+        row: dict[str, Any] = {
+            "participant_id": source.name.partition("_")[0],
+            "recording": source.name,
+        }
+        for description in (STAGING, BREATHING):
+            path = source.derivative(out, description)
+            if path.exists() and path.with_suffix(".json").exists():
+                sidecar = read_sidecar(path)
+                if description == STAGING:
+                    row |= {
+                        "model": sidecar["Model"]["Name"],
+                        "validation": sidecar["Model"]["Validation"],
+                    }
+                row |= sidecar["Statistics"]
+        rows.append(row | {"quality_flags": "; ".join(quality_flags(row)) or None})
+    table = pd.DataFrame(rows)
+    if (table["quality_flags"] == "not scored").all():
+        raise ValueError(
+            f"{out} holds no derivatives of {bids_root}. Run the participant level first."
+        )
+    table.insert(2, "quality_flags", table.pop("quality_flags"))
+    write_table(out / GROUP_TABLE, table.round(3))
+    dictionary = {column: describe_statistic(column) for column in table}
+    write_whole((out / GROUP_TABLE).with_suffix(".json"), json_text(dictionary))
+    if report:
+        from ..viz.report import cohort_report
+
+        cohort_report(table, out / "group_report.html")
+    return table

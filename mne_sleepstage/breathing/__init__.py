@@ -1,0 +1,1 @@
+"""Respiratory events, oximetry, and the indices that rest on them."""

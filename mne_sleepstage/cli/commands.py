@@ -1,0 +1,239 @@
+"""What each command does, as thin calls of the API."""
+
+import os
+import sys
+import warnings
+from argparse import Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import mne
+
+import mne_sleepstage as api
+
+from ..bundles.registry import bundle_for, bundle_names, cache_folder, fetch_needs
+from ..files import refuse_overwrite, write_whole
+from .parser import ROLES
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SCORING = ("tmin", "tmax", "hypopnea_rule", "adult_rules", "check_age")
+
+
+def run(args: Namespace) -> int:
+    def show(message: Warning | str, *_: Any) -> None:
+        print(f"mne-sleepstage: warning: {message}", file=sys.stderr)
+
+    os.environ.setdefault("MPLBACKEND", "Agg")
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    with warnings.catch_warnings():
+        warnings.showwarning = show
+        warnings.simplefilter("default", RuntimeWarning)
+        return {
+            "demo": demo,
+            "score": score,
+            "bids": bids,
+            "train": train,
+            "evaluate": evaluate,
+            "models": models,
+        }[args.command](args)
+
+
+def _options(args: Namespace) -> dict[str, Any]:
+    given = {
+        key: value for key in ROLES + _SCORING if (value := getattr(args, key, None)) is not None
+    }
+    return {key: False if value == ["none"] else value for key, value in given.items()}
+
+
+def _apnea_model(args: Namespace) -> str | None:
+    return None if args.apnea_model == "none" else args.apnea_model
+
+
+def demo(args: Namespace) -> int:
+    raw = api.simulate_night(seed=0)
+    print("Scoring a simulated night of 8 hours.")
+    for result in (api.stage(raw), api.apnea(raw)):
+        print()
+        for name, value in result.statistics().items():
+            print(f"{name:28}{value:.1f}" if isinstance(value, float) else f"{name:28}{value}")
+    args.output.mkdir(parents=True, exist_ok=True)
+    api.plot_night(raw, show=False).savefig(args.output / "hypnogram.png", dpi=110)
+    print(f"\nSaved {args.output / 'hypnogram.png'}")
+    return 0
+
+
+def _output_names(files: list[Path]) -> dict[Path, str]:
+    """Name outputs after the files, with their folders and suffixes where names would collide."""
+    paths = list(dict.fromkeys(file.absolute() for file in files))
+    stems = [Path(path.name.removesuffix(".gz")).stem for path in paths]
+    common = Path(os.path.commonpath([path.parent for path in paths]))
+    return {
+        path: stem
+        if [one.lower() for one in stems].count(stem.lower()) == 1
+        else "_".join(path.relative_to(common).parts).replace(".", "_")
+        for path, stem in zip(paths, stems, strict=True)
+    }
+
+
+def _score_file(path: Path, name: str, args: Namespace) -> None:
+    from ..bids.layout import json_text
+    from ..io.recordings import read_recording
+    from ..io.tables import write_table
+    from ..study import score_study
+
+    stages, events, summary, page = (
+        args.output / f"{name}_{end}"
+        for end in ("stages.tsv", "events.tsv", "statistics.json", "report.html")
+    )
+    for output in (stages, events, summary, page):
+        refuse_overwrite(output, overwrite=args.overwrite)
+    raw = read_recording(path, encoding=args.encoding)
+    staging, breathing, skipped = score_study(raw, args.model, _apnea_model(args), _options(args))
+    facts: dict[str, Any] = {"skipped": skipped}
+    for key, output, result in (("staging", stages, staging), ("breathing", events, breathing)):
+        if result is None:
+            output.unlink(missing_ok=True)  # from an earlier run with other options
+            continue
+        table = result.to_data_frame()
+        write_table(
+            output,
+            table.assign(validation=result.validation)
+            if str(result.validation).startswith("Not")
+            else table,
+        )
+        facts[key] = {
+            field: getattr(result, field)
+            for field in ("model", "model_sha256", "validation", "channels")
+        } | result.statistics()
+        print(f"{output}: {result}")
+    write_whole(summary, json_text(facts))
+    page.unlink(missing_ok=True)
+    if args.report:
+        api.report(raw, page, title=name)
+    for note in skipped:
+        print(f"{path.name}: {note.partition('. ')[0]}.")
+
+
+def score(args: Namespace) -> int:
+    fetch_needs(bundle_for("staging", args.model))
+    failed = 0
+    for path, name in _output_names(args.files).items():
+        try:
+            _score_file(path, name, args)
+        except Exception as error:  # one broken file does not stop the others
+            print(f"mne-sleepstage: error: {path}: {error}", file=sys.stderr)
+            failed += 1
+    return int(failed > 0)
+
+
+def bids(args: Namespace) -> int:
+    common = {key: getattr(args, key) for key in ("participants", "sessions", "tasks", "report")}
+    if args.analysis_level == "group":
+        table = api.summarize_bids(args.bids_dir, args.output_dir, **common)
+        print(f"Wrote {args.output_dir / 'group_statistics.tsv'} with {len(table)} recording(s).")
+        return 0
+    settings = {
+        key: getattr(args, key) for key in ("model", "n_jobs", "scheduler", "overwrite", "encoding")
+    }
+    table = api.score_bids(
+        args.bids_dir,
+        args.output_dir,
+        apnea_model=_apnea_model(args),
+        **common,
+        **settings,
+        **_options(args),
+    )
+    print(
+        ", ".join(f"{count} {status}" for status, count in table["status"].value_counts().items())
+    )
+    return int((table["status"] == "failed").any())
+
+
+def _labelled(args: Namespace) -> dict[str, Any]:
+    recordings = args.recordings
+    if args.hypnograms:
+        if len(args.hypnograms) != len(recordings):
+            raise ValueError(
+                f"Got {len(args.hypnograms)} hypnograms for {len(recordings)} recordings. Pass one for each."
+            )
+        recordings = list(zip(recordings, args.hypnograms, strict=True))
+    return {
+        "recordings": recordings,
+        "hypnogram_options": {"scheme": args.scheme, "column": args.column},
+        **_options(args),
+    }
+
+
+def train(args: Namespace) -> int:
+    refuse_overwrite(args.output, overwrite=args.overwrite)
+    bundle = api.train(
+        method=args.method,
+        subjects=args.subjects,
+        seed=args.seed,
+        **_labelled(args),
+        **dict(args.option),
+    )
+    print(bundle.card(), f"\nSaved {bundle.save(args.output, overwrite=args.overwrite)}", sep="\n")
+    return 0
+
+
+def _tables(found: Any) -> dict[str, "pd.DataFrame"]:
+    tables = {"per_night": found.per_night.rename_axis("night"), "confusion": found.confusion}
+    if isinstance(found, api.Agreement):
+        resample: Any = "nights" if len(found.per_night) > 1 else "epochs"
+        return tables | {
+            f"intervals_by_{resample}": found.intervals(resample=resample),
+            "bland_altman": found.bland_altman().rename_axis("statistic"),
+        }
+    return tables | {"types": found.type_confusion, "severity": found.severity_confusion}
+
+
+def evaluate(args: Namespace) -> int:
+    from ..io.tables import write_table
+
+    runs = {}
+    if args.model or not args.method:
+        runs["model"] = lambda: api.evaluate(
+            model=args.model or "adult",
+            **_labelled(args),
+            **({} if args.method else dict(args.option)),
+        )
+    if args.method:
+        split = {
+            "folds": int(args.folds) if args.folds.isdigit() else args.folds,
+            "datasets": args.datasets,
+        }
+        runs["method"] = lambda: api.cross_validate(
+            method=args.method,
+            subjects=args.subjects,
+            seed=args.seed,
+            **split,
+            **_labelled(args),
+            **dict(args.option),
+        )
+    for kind in runs if args.output else ():
+        refuse_overwrite(args.output / f"{kind}_per_night.tsv", overwrite=args.overwrite)
+    for kind, measure in runs.items():
+        with mne.use_log_level("warning"):
+            found = measure()
+        print(f"{kind.capitalize()} {getattr(args, kind) or 'adult'}: {found}")
+        for name, table in _tables(found).items():
+            print(f"\n{name}\n{table.round(3).to_string()}")
+            if args.output:
+                write_table(args.output / f"{kind}_{name}.tsv", table.reset_index())
+    return 0
+
+
+def models(args: Namespace) -> int:
+    fetching = args.names[:1] == ["fetch"]
+    for bundle in map(api.load_bundle, args.names[fetching:] or bundle_names()):
+        if fetching:
+            count = len(fetch_needs(bundle))
+            print(
+                f"{bundle.name}: {f'{count} files are in {cache_folder()}' if count else 'ready'}"
+            )
+        else:
+            print(bundle.card(), end="\n\n\n")
+    return 0

@@ -1,0 +1,175 @@
+"""The commands and their arguments."""
+
+import json
+from argparse import ArgumentParser, ArgumentTypeError
+from pathlib import Path
+from typing import Any
+
+from .._version import __version__
+
+ROLES = ("eeg", "eog", "emg", "airflow", "thorax", "abdomen", "spo2", "ecg", "position")
+
+
+def _key_value(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError(f"{text!r} has no '='. Write KEY=VALUE.")
+    try:
+        return key, json.loads(value.lower() if value in ("True", "False") else value)
+    except ValueError:
+        return key, value
+
+
+def _add_channels(parser: ArgumentParser, roles: tuple[str, ...] = ROLES) -> None:
+    group = parser.add_argument_group(
+        "channels", "Found by default. Repeat to name several; 'none' does without."
+    )
+    for role in roles:
+        group.add_argument(f"--{role}", action="append", metavar="NAME")
+
+
+def _add_scoring(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--model",
+        default="adult",
+        help="staging model: a name, a path, or URL#sha256=HASH (default: adult)",
+    )
+    add("--apnea-model", default="apnea", help="breathing model, or 'none' to leave breathing out")
+    add("--tmin", type=float, help="stage from this many seconds after the first sample")
+    add("--tmax", type=float, help="stage up to this many seconds after the first sample")
+    add("--hypopnea-rule", type=int, choices=(3, 4), help="percent desaturation (default: 3)")
+    add("--adult-rules", action="store_true", default=None, help="score breathing in children too")
+    add(
+        "--no-check-age",
+        dest="check_age",
+        action="store_false",
+        default=None,
+        help="stage at any age",
+    )
+    add("--encoding", default="utf8", help="of annotations in EDF+ files, such as latin1")
+    add("--report", action="store_true", help="write HTML reports too")
+    add("--overwrite", action="store_true", help="replace results that exist")
+    _add_channels(parser)
+
+
+def _add_labelled(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "recordings",
+        nargs="+",
+        type=Path,
+        metavar="FILE",
+        help="annotated recordings, or a BIDS dataset",
+    )
+    add(
+        "--hypnograms",
+        nargs="+",
+        type=Path,
+        metavar="FILE",
+        help="the scoring of each recording, in the same order",
+    )
+    add("--scheme", help="the meaning of integer stage codes, such as aasm, boas or nsrr")
+    add("--column", help="the column of a table that holds the stages")
+    add("--subjects", nargs="+", metavar="ID", help="who each recording is of")
+    add("--seed", type=int, default=0, help="of all random choices")
+    add(
+        "--option",
+        action="append",
+        type=_key_value,
+        default=[],
+        metavar="KEY=VALUE",
+        help="an option of the method",
+    )
+    add("--overwrite", action="store_true", help="replace output that exists")
+    _add_channels(parser, ROLES[:-2])
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        "mne-sleepstage", description="Sleep staging and apnea scoring for MNE-Python."
+    )
+    parser.add_argument("-v", "--version", action="version", version=f"%(prog)s {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, text: str) -> ArgumentParser:
+        return commands.add_parser(name, help=text, description=text.capitalize() + ".")
+
+    demo = command("demo", "score a simulated night, and save its hypnogram")
+    demo.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        default="sleepstage-demo",
+        metavar="DIR",
+        help="(default: %(default)s)",
+    )
+
+    score = command(
+        "score", "score recordings, and write a table of stages and one of events for each"
+    )
+    score.add_argument(
+        "files", nargs="+", type=Path, metavar="FILE", help="any file that MNE reads"
+    )
+    score.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+    _add_scoring(score)
+
+    bids = command("bids", "score a BIDS dataset, or sum up its derivatives")
+    bids.add_argument("bids_dir", type=Path)
+    bids.add_argument("output_dir", type=Path)
+    bids.add_argument("analysis_level", choices=("participant", "group"))
+    for entity in ("participant", "session", "task"):
+        bids.add_argument(
+            f"--{entity}-label",
+            f"--{entity}_label",
+            f"--{entity}",
+            nargs="+",
+            metavar="LABEL",
+            dest=f"{entity}s",
+        )
+    bids.add_argument(
+        "--n-jobs", "--n_jobs", type=int, default=1, help="processes; -1 for one per CPU"
+    )
+    bids.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler to use instead")
+    bids.add_argument(
+        "--skip-bids-validator",
+        "--skip_bids_validator",
+        action="store_true",
+        help="accepted for BIDS App runners; the input is never validated",
+    )
+    bids.add_argument("-v", "--version", action="version", version=f"mne-sleepstage {__version__}")
+    _add_scoring(bids)
+
+    train = command("train", "train a model on scored recordings")
+    train.add_argument("-o", "--output", type=Path, required=True, metavar="BUNDLE")
+    train.add_argument(
+        "--method",
+        default="finetune",
+        help="finetune (the default), forest-hmm, stagenet, transformer, neonatal-bilstm or apnea-two-tier",
+    )
+    _add_labelled(train)
+
+    evaluate = command(
+        "evaluate", "compare a model, or a method by cross-validation, with a scoring"
+    )
+    evaluate.add_argument(
+        "--model", help="a model to run as it is (default: adult, unless --method is given)"
+    )
+    evaluate.add_argument("--method", help="a training method to cross-validate by subject")
+    evaluate.add_argument("--folds", default="5", help="a number (default: 5), or leave-one-out")
+    evaluate.add_argument(
+        "--datasets",
+        nargs="+",
+        metavar="NAME",
+        help="each recording's data set, to hold out one at a time",
+    )
+    evaluate.add_argument(
+        "-o", "--output", type=Path, metavar="DIR", help="write the tables here too"
+    )
+    _add_labelled(evaluate)
+
+    models = command("models", "show the model cards, or download what the models need")
+    models.add_argument(
+        "names", nargs="*", metavar="[fetch] MODEL", help="all pretrained models by default"
+    )
+    return parser

@@ -1,0 +1,147 @@
+"""Compare scorings: two with each other, or several scorers with their consensus."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from mne.utils import logger
+
+from ..breathing.result import Breathing
+from ..stages import UNSCORED, to_codes
+from ..staging.result import Staging
+from .events import BreathingAgreement, compare_breathing
+from .stages import Agreement, Pair, on_grid_of, shared_classes
+
+
+def _is_night(scoring: Any) -> bool:
+    if isinstance(scoring, Staging | Breathing):
+        return True
+    if isinstance(scoring, str) or not hasattr(scoring, "__len__") or not len(scoring):
+        raise TypeError(
+            f"Cannot compare {scoring!r}. Pass a Staging, a Breathing, a sequence of stage names, "
+            "or a list of such nights."
+        )
+    return np.isscalar(next(iter(scoring)))
+
+
+def _pair(reference: Any, predicted: Any) -> Pair:
+    """Match two Stagings by time. Bare sequences have no times, and are matched by position."""
+    timed = [one for one in (reference, predicted) if isinstance(one, Staging)]
+    if len(timed) == 2:
+        return on_grid_of(reference, predicted)
+    if len(reference) != len(predicted):
+        raise ValueError(
+            f"The reference has {len(reference)} epochs and the prediction {len(predicted)}. Pass "
+            "sequences of equal length, or two Stagings, which are matched by time."
+        )
+    grid: dict[str, Any] = {
+        key: getattr(one, key) for one in timed for key in ("onsets", "epoch_seconds")
+    }
+    first, second = (
+        one if isinstance(one, Staging) else Staging(one, **grid) for one in (reference, predicted)
+    )
+    return Pair(first, second, same_grid=True)
+
+
+def compare(
+    reference: Any, predicted: Any, *, min_overlap: float = 0.2
+) -> Agreement | BreathingAgreement:
+    """Measure how two scorings agree.
+
+    Parameters
+    ----------
+    reference, predicted : Staging | Breathing | sequence of str | list
+        One night each, or equally long lists of nights. Stagings are matched by time, by largest
+        overlap if their grids differ. Epochs that either leaves ``"?"`` are left out and counted.
+    min_overlap : float
+        For breathing: the intersection over union at which two events can be paired.
+
+    Returns
+    -------
+    Agreement | BreathingAgreement
+        Both have ``kappa``, ``accuracy``, ``macro_f1`` and ``confusion``.
+    """
+    references, predictions = (
+        [side] if _is_night(side) else list(side) for side in (reference, predicted)
+    )
+    if len(references) != len(predictions):
+        raise ValueError(
+            f"The reference has {len(references)} night(s) and the prediction {len(predictions)}. "
+            "Pass the same nights in the same order."
+        )
+    nights = list(zip(references, predictions, strict=True))
+    kinds = {isinstance(one, Breathing) for night in nights for one in night}
+    if kinds == {True}:
+        return compare_breathing(nights, min_overlap)
+    if True in kinds:
+        raise TypeError("Cannot compare a Breathing with sleep stages. Pass two of one kind.")
+    agreement = Agreement([_pair(*night) for night in nights])
+    if agreement.alignment != "same grid":
+        logger.info(f"Epochs were aligned {agreement.alignment}")
+    return agreement
+
+
+def consensus(scorings: Sequence[Any]) -> Staging:
+    """Take the majority of several scorings of one night, on the grid of the first.
+
+    A tie goes to the scorer who agrees most with the others over the night.
+
+    Parameters
+    ----------
+    scorings : list of Staging | list of sequence of str
+        One for each scorer.
+
+    Returns
+    -------
+    Staging
+        Its ``proba`` holds the share of the scorers who chose each stage.
+    """
+    pairs = [_pair(scorings[0], one) for one in scorings]
+    stagings, grid = [pair.predicted for pair in pairs], pairs[0].reference
+    classes = shared_classes(stagings)
+    chosen = np.array([to_codes(one.stages, classes) for one in stagings])[..., None] == np.arange(
+        len(classes)
+    )
+    votes = chosen.sum(0)
+    support = (chosen * votes).sum((1, 2)) / np.maximum(chosen.sum((1, 2)), 1)
+    ranks = np.argsort(np.argsort(support, kind="stable")) + 1
+    tie_break = (chosen * ranks[:, None, None]).max(0) / (len(stagings) + 1)
+    scored = votes.any(1)
+    return Staging(
+        np.where(scored, np.array(classes)[(votes + tie_break).argmax(1)], UNSCORED),
+        grid.onsets,
+        classes=classes,
+        proba=votes / np.where(scored, votes.sum(1), np.nan)[:, None],
+        epoch_seconds=grid.epoch_seconds,
+        start=grid.start,
+        lights=grid.lights,
+    )
+
+
+def compare_scorers(nights: Sequence[Sequence[Any]]) -> pd.DataFrame:
+    """Compare each scorer with the consensus of the others.
+
+    Parameters
+    ----------
+    nights : list of list
+        For each night, the scorings of the same two or more scorers in the same order.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Each scorer's kappa, accuracy and macro F1, pooled over nights.
+    """
+    counts = {len(night) for night in nights}
+    if len(counts) != 1 or min(counts) < 2:
+        raise ValueError(
+            f"The nights have {sorted(counts)} scorings. Pass the same two or more for each."
+        )
+    rows = []
+    for scorer in range(counts.pop()):
+        others = [
+            consensus([one for n, one in enumerate(night) if n != scorer]) for night in nights
+        ]
+        found = compare(others, [night[scorer] for night in nights])
+        rows.append({"kappa": found.kappa, "accuracy": found.accuracy, "macro_f1": found.macro_f1})
+    return pd.DataFrame(rows).rename_axis("scorer")

@@ -1,0 +1,101 @@
+"""Run the experts of a bundle over a recording, and fuse their votes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from mne.io import BaseRaw
+
+from ..bundles.bundle import Bundle
+from ..signals.channels import ROLES, Pick, find_channels
+from ..signals.checks import refuse_shared_average
+from ..signals.montage import Lead, candidate_leads
+from ..signals.newborn_montage import newborn_leads
+from .experts import Extractors, expert_module
+from .fusion import decode, expert_weights, pool
+from .night import Night, NoEEG, measure_night, split_nights
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that a staging rests on."""
+
+    bundle: Bundle
+    nights: list[Night]
+    #: For each night, an array of shape (n_experts, n_epochs, n_classes).
+    votes: list[np.ndarray]
+
+    def proba(self) -> np.ndarray:
+        return np.concatenate(
+            [fuse(*part, self.bundle) for part in zip(self.nights, self.votes, strict=True)]
+        )
+
+    def reasons(self) -> np.ndarray:
+        """Say why each epoch has no stage; the text is empty where it has one."""
+        settings = self.bundle.manifest["experts"][0]
+        own = getattr(expert_module(settings), "reasons", None)
+        return np.concatenate(
+            [own(night, settings) if own else night.faults() for night in self.nights]
+        )
+
+
+def _candidates(manifest: Mapping, raw: BaseRaw, eeg: Pick) -> dict[str, list[Lead]]:
+    montage, found = manifest.get("montage", "adult"), find_channels(raw)
+    sensors = [name for role in ROLES[ROLES.index("airflow_thermal") : -1] for name in found[role]]
+    refuse_shared_average(raw, sensors, least_volts=0.01)
+    if montage == "adult":
+        return candidate_leads(raw, found)
+    leads = newborn_leads(raw, found, bipolar=montage == "bipolar")["eeg"]
+    chosen = [lead for lead in leads if lead.site in manifest.get("sites", [lead.site])]
+    if leads and not chosen and eeg is None:
+        raise NoEEG(
+            f"The model reads the leads {manifest['sites']}, and this recording gives only "
+            f"{[lead.site for lead in leads]}. To use others anyway, name them with eeg=."
+        )
+    return {"eeg": chosen}
+
+
+def measure_for(
+    manifest: Mapping, raw: BaseRaw, onsets: np.ndarray, picks: Mapping[str, Pick]
+) -> Night:
+    """Measure all that the experts of a manifest need, in one pass over the recording."""
+    extractors: Extractors = {}
+    for settings in manifest["experts"]:
+        for role, needed in expert_module(settings).extractors(settings).items():
+            extractors[role] = list(dict.fromkeys(extractors.get(role, []) + needed))
+    candidates, scorable_from = (
+        _candidates(manifest, raw, picks["eeg"]),
+        tuple(manifest.get("scorable_from", ["eeg"])),
+    )
+    return measure_night(
+        raw, onsets, extractors, candidates, picks, manifest["leads"], scorable_from
+    )
+
+
+def ask(night: Night, bundle: Bundle, expert: int) -> np.ndarray:
+    settings = bundle.manifest["experts"][expert]
+    return expert_module(settings).predict(night, bundle, settings)
+
+
+def ask_experts(night: Night, bundle: Bundle) -> Evidence:
+    """Divide a recording into nights, and collect the votes of all experts for each."""
+    nights, first_votes = [night], [ask(night, bundle, 0)]
+    if bundle.manifest.get("split_nights"):
+        nights = split_nights(night, 1 - first_votes[0][:, bundle.classes.index("W")])
+        if len(nights) > 1 or not nights[0].core.all():
+            first_votes = [ask(part, bundle, 0) for part in nights]
+    others = range(1, len(bundle.manifest["experts"]))
+    votes = [
+        np.array([first, *(ask(part, bundle, expert) for expert in others)])
+        for part, first in zip(nights, first_votes, strict=True)
+    ]
+    return Evidence(bundle, nights, votes)
+
+
+def fuse(night: Night, votes: np.ndarray, bundle: Bundle) -> np.ndarray:
+    """Give the final probabilities. A bundle without ``fusion`` has one expert, which decides."""
+    if "fusion" not in bundle.manifest:
+        return votes[0]
+    return decode(
+        pool(votes, expert_weights(night, bundle.manifest["experts"])), bundle.manifest["fusion"]
+    )

@@ -1,0 +1,72 @@
+"""StageNet or the transformer, on the spectrograms of a whole PSG."""
+
+import numpy as np
+
+from ...bundles.bundle import Bundle
+from ...bundles.windows import in_windows
+from ...features import psg
+from ...signals.montage import Lead
+from ..night import Night
+from . import Extractors, Settings
+
+RECIPE = 1
+WINDOW = 24
+
+_BIN = np.r_[np.tile(np.arange(psg.N_BINS), psg.N_WINDOWS), np.full(psg.N_SUMMARIES, -1)]
+_BINS = {
+    "slow waves": (0, 4),
+    "theta": (4, 8),
+    "alpha and spindles": (8, 16),
+    "fast activity": (16, 24),
+    "summaries": (-1, 0),
+}
+GROUPS = {
+    name: [(psg.multitaper, (_BIN >= low) & (_BIN < high))] for name, (low, high) in _BINS.items()
+}
+
+
+def extractors(settings: Settings) -> Extractors:
+    return {role: [psg.multitaper] for role in settings["roles"]}
+
+
+def _group(lead: Lead) -> str:
+    by_letter = {"f": "frontal", "o": "occipital", "p": "occipital"}
+    return by_letter.get(lead.site[:1], "central") if lead.role == "eeg" else lead.role
+
+
+def night_inputs(night: Night) -> np.ndarray:
+    """Average the leads of each group, shape (n_epochs, n_groups, GROUP_WIDTH).
+
+    An EEG group that is absent takes the mean of the others.
+    """
+    rows = np.zeros((len(night), len(psg.GROUPS), psg.GROUP_WIDTH), np.float32)
+    for lead in night.leads:
+        values = psg.in_absolute_terms(lead.features[psg.multitaper], lead.microvolts)
+        group = rows[:, psg.GROUPS.index(_group(lead.lead))]
+        group[:, :-1] += values * lead.usable[:, None]
+        group[:, -1] += lead.usable
+    eeg = rows[:, :3]
+    eeg += (eeg[..., -1:] == 0) * eeg.sum(1, keepdims=True)
+    rows /= np.maximum(rows[..., -1:], 1)
+    return rows.astype(np.float16)
+
+
+def _run(rows: np.ndarray, bundle: Bundle, graph: str) -> np.ndarray:
+    scaling = bundle.arrays("scaling.npz")
+    return in_windows(
+        lambda batch: bundle.run(graph, psg.standardised(batch, **scaling)), rows, WINDOW, 4
+    )
+
+
+def predict(night: Night, bundle: Bundle, settings: Settings) -> np.ndarray:
+    proba, usable = np.full((len(night), len(bundle.classes)), np.nan), night.faults() == ""
+    if usable.any():
+        proba[usable] = _run(night_inputs(night)[usable], bundle, settings["graph"])
+    return proba
+
+
+def attention(night: Night, bundle: Bundle, settings: Settings, epoch: int) -> np.ndarray | None:
+    """Give the weight of each of an epoch's 29 windows, if the network pools them by attention."""
+    if not settings.get("attention"):
+        return None
+    return _run(night_inputs(night[epoch : epoch + 1]), bundle, settings["attention"])[0]

@@ -1,0 +1,101 @@
+"""A scored recording reduced to features, and what all staging methods do with such examples."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from mne.io import BaseRaw
+
+from ..bundles.bundle import Bundle
+from ..evaluation.stages import on_grid_of, shared_classes
+from ..io.stage_annotations import read_staging
+from ..signals.channels import Pick
+from ..signals.checks import scored_span
+from ..stages import UNSCORED, to_codes
+from ..staging.ensemble import measure_for
+from ..staging.night import Night
+from ..staging.result import Staging
+from ..staging.scoring import epoch_onsets, staging_from
+
+Picks = Mapping[str, Pick]
+
+
+@dataclass
+class Example:
+    night: Night
+    #: The scorer's stages on the epochs of `night`.
+    reference: Staging
+    subject: str = ""
+
+    def codes(self, classes: Sequence[str]) -> np.ndarray:
+        """Give each epoch's class, or -1 where it has no label or no signal."""
+        return np.where(self.night.faults() == "", to_codes(self.reference.stages, classes), -1)
+
+
+def scorers_stages(raw: BaseRaw) -> Staging:
+    scoring = read_staging(raw, "human")
+    if scoring is None or (scoring.stages == UNSCORED).all():
+        raise ValueError(
+            "it has no sleep stages by a scorer, and this package's own output is never taken for "
+            "labels. Add read_hypnogram(path).to_annotations() to the Raw, or pass a (recording, "
+            "hypnogram) pair of paths."
+        )
+    return scoring
+
+
+def measure_example(
+    raw: BaseRaw, manifest: Mapping, picks: Picks, *, labelled: bool = True
+) -> Example:
+    """Measure what a manifest's experts need, on the scorer's grid."""
+    onsets = epoch_onsets(raw, *scored_span(raw, None, None))
+    reference = Staging(np.full(len(onsets), UNSCORED), onsets)
+    if labelled:
+        reference = on_grid_of(reference, scorers_stages(raw)).predicted
+    night = measure_for(
+        manifest, raw, onsets, {role: picks.get(role) for role in ("eeg", "eog", "emg")}
+    )
+    example = Example(night, reference)
+    if labelled and (example.codes(reference.classes) < 0).all():
+        raise ValueError(
+            "none of its scored epochs has a usable signal. Leave it out, or name another eeg=."
+        )
+    return example
+
+
+def classes_of_examples(
+    examples: Sequence[Example], *, six_stages: bool = False
+) -> tuple[str, ...]:
+    stagings = [one.reference if six_stages else one.reference.in_aasm_stages() for one in examples]
+    # A night without stage 4 looks like five-stage scoring.
+    six = [one for one in stagings if "N4" in one.classes]
+    classes = shared_classes(six or stagings)
+    if len(set(np.concatenate([example.codes(classes) for example in examples])) - {-1}) < 2:
+        raise ValueError("The recordings hold only one stage. Pass recordings with at least two.")
+    return classes
+
+
+def predict(example: Example, bundle: Bundle) -> Staging:
+    return staging_from(example.night, bundle, example.reference.onsets)
+
+
+def subject_folds(subjects: Sequence[str], n_folds: int, seed: int) -> np.ndarray:
+    """Deal subjects into at most `n_folds` folds, and give the fold of each recording."""
+    names, index = np.unique(np.array(subjects, str), return_inverse=True)
+    return (np.random.default_rng(seed).permutation(len(names)) % n_folds)[index]
+
+
+def new_card(method: str, examples: Sequence[Any], limits: Sequence[str] = ()) -> dict[str, Any]:
+    """Describe a lab's own model, without naming its subjects or files."""
+    subjects = len({example.subject for example in examples})
+    return {
+        "summary": f"trained by the method {method!r}",
+        "validation": "Not validated against expert scoring of other subjects. Run cross_validate.",
+        "training_data": [
+            f"{len(examples)} recording(s) of {subjects} subject(s), supplied by the user."
+        ],
+        "limits": [
+            *limits,
+            "It knows the population, hardware and scorers of its training data only.",
+        ],
+    }

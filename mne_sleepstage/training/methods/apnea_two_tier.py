@@ -1,0 +1,176 @@
+"""The two-tier design on a full PSG: normal, hypopnea or apnea first, and then the apnea's type."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+import numpy as np
+from mne.io import BaseRaw
+
+from ...breathing import learned
+from ...breathing.findings import Findings
+from ...breathing.result import Breathing
+from ...breathing.scoring import add_events, stage_if_possible
+from ...breathing.study import Study, choose_channels, read_study
+from ...breathing.traces import RATE
+from ...bundles.bundle import Bundle
+from ...evaluation.events import TYPES, event_spans
+from ...intervals import fill
+from ...io.event_annotations import read_breathing
+from ...io.stage_annotations import read_staging
+from ...io.vocabulary import APNEAS
+from ...signals.channels import find_channels
+from ...signals.checks import scored_span
+from ..batches import Labelled, fit_windows
+from ..examples import Picks, new_card, subject_folds
+from ..export import classifier_to_onnx
+from ..loop import to_onnx
+from ..two_tier import NETWORKS, build_tier_one, extra_trees
+
+
+@dataclass
+class Example:
+    study: Study
+    inputs: np.ndarray
+    reference: Breathing
+    subject: str = ""
+
+    def labelled(self) -> Labelled:
+        """Give each second's class. An apnea without a type trains tier 1 as an obstructive one."""
+        events, codes = self.reference.events, np.zeros(len(self.inputs), int)
+        for kind in TYPES:
+            code = learned.CLASSES.index(APNEAS[0] if kind == APNEAS[3] else kind)
+            codes[fill(event_spans(events[events["type"] == kind]).round(), len(codes))] = code
+        assert self.study.flow is not None
+        return Labelled(
+            self.inputs, np.where(self.study.flow.for_apnea[::RATE] >= 0, codes, -1), self.subject
+        )
+
+
+def prepare(raw: BaseRaw, picks: Picks) -> Example:
+    scored_span(raw, None, None)
+    reference, found = read_breathing(raw, "human"), find_channels(raw)
+    chosen = choose_channels(
+        raw, found, {role: picks.get(role) for role in ("airflow", "thorax", "abdomen", "spo2")}
+    )
+    study = read_study(raw, found, chosen)
+    if reference is None or study.flow is None:
+        raise ValueError(
+            "it needs working airflow or belts, and a scorer's events; this package's own are never "
+            "taken for labels. Name the channels, and add read_hypnogram(path).to_annotations()."
+        )
+    return Example(
+        study,
+        learned.second_inputs(
+            raw, study, study.flow, read_staging(raw) or stage_if_possible(raw, found)
+        ),
+        reference,
+    )
+
+
+def predict(example: Example, bundle: Bundle) -> Breathing:
+    assert example.study.flow is not None
+    findings = Findings(example.study.seconds, "", bundle.validation, model=bundle.name)
+    events = add_events(
+        findings,
+        example.study,
+        3,
+        learned.learned_reductions(example.inputs, example.study.flow, bundle),
+    )
+    return Breathing(events, findings, example.reference.staging)
+
+
+def _meta_learner(
+    name: str,
+    rows: np.ndarray,
+    codes: np.ndarray,
+    kept: np.ndarray,
+    files: dict[str, bytes],
+    leaf: int,
+) -> dict[str, Any] | None:
+    """Fit on the `kept` rows, and note how to restore the class shares of all rows."""
+    if len(set(codes[kept])) < 2:
+        return None
+    trees = (
+        extra_trees()
+        .set_params(n_estimators=30, min_samples_leaf=leaf)
+        .fit(rows[kept], codes[kept])
+    )
+    files[f"{name}.onnx"] = classifier_to_onnx(trees)
+    ratio = [float((codes == code).sum() / (codes[kept] == code).sum()) for code in trees.classes_]
+    return {"graph": f"{name}.onnx", "codes": trees.classes_.tolist(), "prior_ratio": ratio}
+
+
+def fit(
+    examples: Sequence[Example],
+    seed: int,
+    *,
+    steps: int = 600,
+    meta_learner: bool = True,
+    progress: bool = True,
+) -> Bundle:
+    """Train the networks on each half of the subjects, and tier 2 on their votes for the other."""
+    rng, recordings = np.random.default_rng(seed), [example.labelled() for example in examples]
+    folds = subject_folds([example.subject for example in examples], 2, seed)
+    if not all(
+        any(one.codes.max() > 0 for one, own in zip(recordings, folds, strict=True) if own == fold)
+        for fold in (0, 1)
+    ):
+        raise ValueError(
+            "Both halves of the subjects need scored apneas or hypopneas. Pass more subjects who have some."
+        )
+    files, members = {}, [[f"{kind}-{fold}.onnx" for kind in NETWORKS] for fold in (0, 1)]
+    for fold, graphs in enumerate(members):
+        others = [one for one, own in zip(recordings, folds, strict=True) if own != fold]
+        for kind, graph in zip(NETWORKS, graphs, strict=True):
+            keras.utils.set_random_seed(int(rng.integers(2**31)))
+            model = build_tier_one(kind, recordings[0].inputs.shape[1], len(learned.CLASSES))
+            fit_windows(
+                model,
+                others,
+                rng,
+                shape=(24, learned.WINDOW),
+                steps=steps,
+                progress=progress,
+                skip_normal=0.8,
+            )
+            files[graph] = to_onnx(model)
+
+    networks = Bundle({}, files)
+    votes = [
+        learned.tier_one(one.inputs, networks, members[fold])
+        for one, fold in zip(recordings, folds, strict=True)
+    ]
+    apneas = [
+        (learned.for_typing(own[int(onset) : int(onset + length)]), APNEAS.index(kind))
+        for example, own in zip(examples, votes, strict=True)
+        for onset, length, kind in example.reference.events[
+            ["onset", "duration", "type"]
+        ].to_numpy()
+        if kind in APNEAS[:3]
+    ]
+    settings = {
+        "recipe": learned.RECIPE,
+        "members": members,
+        "typed": bool(apneas),
+        "detector": None,
+        "typer": None,
+    }
+    if meta_learner:
+        codes = np.concatenate([one.codes for one in recordings]).clip(max=2)
+        kept = (codes > 0) | ((codes == 0) & (rng.random(len(codes)) < 2 * np.mean(codes > 0)))
+        kept &= rng.random(len(codes)) < 100_000 / kept.sum()
+        settings["detector"] = _meta_learner(
+            "detector", learned.for_detection(np.vstack(votes)), codes, kept, files, 40
+        )
+        if apneas:
+            rows, kinds = map(np.array, zip(*apneas, strict=True))
+            settings["typer"] = _meta_learner("typer", rows, kinds, kinds >= 0, files, 3)
+    manifest = {
+        "name": "apnea-two-tier",
+        "task": "breathing",
+        "classes": learned.CLASSES,
+        "seconds": settings,
+    }
+    return Bundle(manifest | {"card": new_card("apnea-two-tier", examples)}, files)

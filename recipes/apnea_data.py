@@ -1,0 +1,79 @@
+"""The four scored cohorts, as features and a label for each minute."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mne_sleepstage.breathing.oximetry import clean_spo2
+from mne_sleepstage.features.minutes import beat_features, spo2_features
+from mne_sleepstage.intervals import covered
+
+
+class ScoredNight(NamedTuple):
+    cohort: str
+    name: str
+    subject: str
+    #: Features and usable minutes, for "beats" and, where it exists, "spo2".
+    signals: dict[str, tuple[np.ndarray, np.ndarray]]
+    labels: np.ndarray
+    ahi: float = np.nan
+    #: Further views of the same night, for training only.
+    variants: tuple["ScoredNight", ...] = ()
+
+
+def _beats(times: np.ndarray, n_minutes: int) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    return {"beats": beat_features(times[1:], np.diff(times), 60 * n_minutes)}
+
+
+def _disturbed(events: Path, n_minutes: int) -> np.ndarray:
+    """Mark the minutes with at least 5 s of scored apnea or hypopnea."""
+    table, starts = pd.read_csv(events, sep="\t"), 60.0 * np.arange(n_minutes)
+    spans = np.column_stack([table["onset"], table["onset"] + table["duration"]]).astype(float)
+    return (covered(spans, starts, starts + 60) >= 5).astype(int)
+
+
+def _hugcdn(path: Path, shift: int, depth: float) -> ScoredNight:
+    """Read a night from `shift` seconds on, with its desaturations `depth` times as deep."""
+    night = np.load(path)
+    halves = night["labels_30s"][shift // 30 :]
+    labels = halves[: len(halves) // 2 * 2].reshape(-1, 2).max(1) if shift else night["labels_60s"]
+    spo2 = clean_spo2(night["spo2"], float(night["spo2_sfreq"]))[shift:][: 60 * len(labels)]
+    spo2 = np.pad(spo2, (0, 60 * len(labels) - len(spo2)), constant_values=np.nan)
+    if depth != 1:
+        top = np.nanquantile(spo2, 0.9)
+        spo2 = (top + depth * (spo2 - top)).round().clip(max=100)
+    beats = beat_features(night["rr_times"] - shift, night["rr"].astype(float), len(spo2))
+    signals = {"spo2": spo2_features(spo2), "beats": beats}
+    return ScoredNight("hugcdn", path.stem, path.stem, signals, labels.astype(int))
+
+
+def load_nights(data: Path) -> list[ScoredNight]:
+    nights = []
+    for path in sorted((data / "hugcdn").glob("*.npz")):
+        # Labels per 30 s also score the minutes that start half a minute later.
+        variants = tuple(_hugcdn(path, *change) for change in ((30, 1), (0, 0.7), (30, 1.3)))
+        nights.append(_hugcdn(path, 0, 1)._replace(variants=variants))
+
+    groups = pd.read_csv(data / "apnea_ecg/subject_groups.tsv", sep="\t", index_col=0)["group"]
+    lines = (data / "apnea_ecg/additional-information.txt").read_text().splitlines()
+    ahi = {row[0]: float(row[7]) for row in map(str.split, lines) if row and row[0] in groups}
+    for path in sorted((data / "apnea_ecg").glob("*.npz")):
+        night = np.load(path)
+        labels, subject = night["labels_60s"].astype(int), f"apnea_ecg{groups[path.stem]}"
+        signals = _beats(night["beat_times"], len(labels))
+        nights.append(ScoredNight("apnea_ecg", path.stem, subject, signals, labels, ahi[path.stem]))
+
+    ahi = pd.read_csv(data / "ucddb_beats/subjects.csv", index_col="Study Number")["PSG AHI"]
+    for cohort in "ucddb", "slpdb":
+        for path in sorted((data / f"{cohort}_beats").glob("*.npz")):
+            if path.stem in ("slp41", "slp45"):  # their apneas were never annotated
+                continue
+            night = np.load(path)
+            n_minutes = int(night["duration"] // 60)
+            labels = _disturbed(path.with_name(f"{path.stem}_events.tsv"), n_minutes)
+            signals, subject = _beats(night["beat_times"], n_minutes), path.stem.rstrip("ab")
+            scored = float(ahi.get(path.stem.upper(), np.nan))
+            nights.append(ScoredNight(cohort, path.stem, subject, signals, labels, scored))
+    return nights

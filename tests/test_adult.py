@@ -1,0 +1,111 @@
+import warnings
+
+import mne
+import numpy as np
+import pytest
+import yasa
+from helpers import run_python
+
+from mne_sleepstage import Bundle, compare, load_bundle, simulate_night
+from mne_sleepstage.staging.experts import yasa as trees
+
+
+def one_expert(model, index, **changes):
+    bundle = load_bundle(model)
+    manifest = {key: value for key, value in bundle.manifest.items() if key != "fusion"}
+    expert = bundle.manifest["experts"][index] | changes
+    return Bundle(manifest | {"experts": [expert], "split_nights": False}, bundle.files)
+
+
+def yasas_stages(raw, *names):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        found = yasa.SleepStaging(raw, names[0], eog_name=names[1], emg_name=names[2]).predict()
+    return found.hypno.astype(str).replace({"WAKE": "W", "REM": "R"}).to_numpy()
+
+
+def test_real_night_is_staged_better_than_by_yasa(real_night):
+    raw, stages = real_night
+    found = compare(stages, raw.sleep.stage())
+    assert found.kappa >= 0.83
+    assert found.kappa > compare(stages, yasas_stages(raw, "C3-A2", None, None)).kappa + 0.015
+    assert found.calibration_error < 0.08
+
+
+@pytest.mark.parametrize("sfreq", [100, 128, 256])
+def test_trees_give_yasas_stages_for_each_channel_set(sfreq):
+    raw = simulate_night(6, seed=sfreq, sfreq=sfreq).pick(["C4-M1", "E1-M2", "Chin"])
+    for eog, emg in [(None, None), ("E1-M2", None), (None, "Chin"), ("E1-M2", "Chin")]:
+        ours = raw.sleep.stage(one_expert("adult", 1), eog=eog or False, emg=emg or False)
+        assert np.mean(ours.stages == yasas_stages(raw, "C4-M1", eog, emg)) >= 0.99
+
+
+@pytest.mark.parametrize("sfreq", [100, 128, 256])
+def test_trees_give_yasas_stages_on_a_real_night(real_night, sfreq):
+    raw = real_night[0].resample(sfreq)
+    ours = raw.sleep.stage(one_expert("adult", 1))
+    assert np.mean(ours.stages == yasas_stages(raw, "C3-A2", None, None)) >= 0.99
+
+
+def test_altered_classifier_is_never_unpickled(raw, tmp_path, monkeypatch):
+    (tmp_path / "trees.joblib").write_bytes(b"not what yasa ships")
+    monkeypatch.setattr(trees, "_classifier_path", lambda _: tmp_path / "trees.joblib")
+    trees._booster.cache_clear()
+    with pytest.raises(ValueError, match=r"SHA-256.*pip install"):
+        raw.sleep.stage()
+    assert not len(raw.annotations)
+
+
+def test_experts_that_see_eog_or_emg_outweigh_the_network():
+    for model in "adult", "adult-large":
+        network, *others = load_bundle(model).manifest["experts"]
+        assert all(one["weight_with_eog_or_emg"] > network.get("weight", 1) for one in others)
+
+
+def test_import_is_light_and_scoring_needs_no_deep_learning_library():
+    run_python("""
+import sys, mne_sleepstage
+assert not {"pandas", "onnxruntime", "lightgbm", "pooch"} & set(sys.modules)
+raw = mne_sleepstage.simulate_night(0.2, seed=0)
+raw.sleep.stage(), raw.sleep.apnea()
+assert not {"tensorflow", "keras", "torch", "yasa"} & set(sys.modules)
+""")
+
+
+def test_accessor_follows_a_copy_and_changes_only_annotations(raw):
+    samples, other = raw.get_data(), raw.copy()
+    other.sleep.stage()
+    assert (len(raw.annotations), len(other.annotations)) == (0, 240)
+    np.testing.assert_array_equal(other.get_data(), samples)
+    assert mne.utils.object_diff(other.info, raw.info) == ""
+
+
+def test_large_bundle_downloads_once_and_beats_the_small_one(real_night, mirror, cache):
+    from mne_sleepstage.staging.experts.robustsleepnet import _weights
+
+    _weights.cache_clear()
+    raw, stages = real_night
+    assert compare(stages, raw.sleep.stage("adult-large")).kappa >= max(
+        0.86, compare(stages, raw.sleep.stage()).kappa
+    )
+    assert len(list(cache.rglob("best_model.gz"))) == 7
+
+
+def test_one_checkpoint_matches_the_authors_network(real_night, mirror, data):
+    names = [
+        name
+        for name in load_bundle("adult-large").manifest["experts"][2]["checkpoints"]
+        if "fdbd193a" in name
+    ]
+    found = real_night[0].sleep.stage(one_expert("adult-large", 2, checkpoints=names, stride=1))
+    expected = np.load(data / "checks/ucddb018_robustsleepnet_fdbd193a.npy")
+    assert np.mean(found.proba.argmax(1) == expected.argmax(1)) >= 0.99
+
+
+@pytest.mark.filterwarnings("ignore:Only")
+@pytest.mark.parametrize("n_epochs", [1, 20, 22, 240])
+def test_large_bundle_takes_short_input_and_a_dying_lead(raw, true_stages, mirror, n_epochs):
+    raw.crop(0, 30 * n_epochs, include_tmax=False)["Chin", raw.n_times // 2 :] = 0
+    found = raw.sleep.stage("adult-large")
+    np.testing.assert_allclose(found.proba.sum(1), 1)
+    assert np.mean(found.stages == true_stages.stages[:n_epochs]) > 0.8

@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import metrics as sklearn
+
+from mne_sleepstage import Staging, compare, compare_scorers, consensus
+from mne_sleepstage.evaluation.events import match_events
+from mne_sleepstage.evaluation.metrics import auc
+
+NAMES = np.array(["W", "N1", "N2", "N3", "R"])
+
+
+def scorings(seed, size=300):
+    rng = np.random.default_rng(seed)
+    first = rng.choice(NAMES, size)
+    return first, np.where(rng.random(size) < 0.7, first, rng.choice(NAMES, size))
+
+
+@given(seed=st.integers(0, 1000))
+def test_measures_equal_scikit_learns(seed):
+    first, second = scorings(seed)
+    found = compare(first, second)
+    assert found.kappa == pytest.approx(sklearn.cohen_kappa_score(first, second))
+    assert found.accuracy == pytest.approx(sklearn.accuracy_score(first, second))
+    assert found.macro_f1 == pytest.approx(sklearn.f1_score(first, second, average="macro"))
+    np.testing.assert_array_equal(
+        found.confusion, sklearn.confusion_matrix(first, second, labels=NAMES)
+    )
+    values = found.intervals()["value"]
+    assert values["negative_agreement", "R"] == pytest.approx(
+        sklearn.recall_score(first != "R", second != "R")
+    )
+    scores = np.random.default_rng(seed).integers(9, size=300) + (first == "R")
+    assert auc(first == "R", scores) == pytest.approx(sklearn.roc_auc_score(first == "R", scores))
+
+
+def test_nights_are_pooled_and_resampled():
+    firsts, seconds = zip(*map(scorings, range(8)), strict=True)
+    found = compare(list(firsts), list(seconds))
+    assert found.kappa == compare(np.concatenate(firsts), np.concatenate(seconds)).kappa
+    assert found.per_night["kappa"][3] == compare(firsts[3], seconds[3]).kappa
+    for resample in "nights", "epochs":
+        value, low, high = found.intervals(resample=resample).loc["kappa", "all"]
+        assert value - 0.05 < low < value < high < value + 0.05
+    differences = [
+        ((b != "W").sum() - (a != "W").sum()) / 2 for a, b in zip(firsts, seconds, strict=True)
+    ]
+    row = found.bland_altman().loc["total_sleep_time_min"]
+    assert (row["bias"], row["high"] - row["bias"]) == pytest.approx(
+        (np.mean(differences), 1.96 * np.std(differences, ddof=1))
+    )
+
+
+def test_scorings_are_matched_by_time():
+    stages = scorings(0)[0]
+    late = compare(Staging(stages), Staging(stages[10:], 30 * np.arange(10, 300)))
+    assert (late.kappa, late.n_unscored, late.alignment) == (1, 10, "same grid")
+    shifted = compare(Staging(stages), Staging(stages, 30 * np.arange(300) + 10))
+    assert shifted.kappa == 1
+    assert "largest overlap" in shifted.alignment
+    assert compare(["W", "?", "N2", "R"], ["W", "R", "N2", "?"]).n_unscored == 2
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [
+        (["W"], ["W", "R"], "equal length"),
+        ([0, 1], [0, 1], "not stage names"),
+        (["?"], ["W"], "no scored epoch"),
+        (["W", "N2"], ["QS", "AS"], "Cannot compare"),
+    ],
+)
+def test_bad_input(first, second, message):
+    with pytest.raises(ValueError, match=message):
+        compare(first, second)
+
+
+def test_consensus_takes_the_majority_and_breaks_ties_by_reliability():
+    scorers = [["W", "N2", "N2", "R"], ["W", "N2", "N3", "N1"], ["N1", "N2", "N3", "W"]]
+    assert consensus(scorers).stages.tolist() == ["W", "N2", "N3", "N1"]
+
+
+def test_five_experts_agree_with_the_others_substantially(data):
+    nights = [
+        np.array([*NAMES, "?"])[codes]
+        for codes in np.load(data / "hypnograms/dodh_5scorers.npz").values()
+    ]
+    assert compare_scorers(nights)["kappa"].between(0.6, 0.9).all()
+
+
+def test_events_are_matched_one_to_one():
+    reference, predicted = (
+        np.array([[0, 20], [25, 45], [100, 120]]),
+        np.array([[5, 40], [118, 140]]),
+    )
+    assert match_events(reference, predicted, 0.2).tolist() == [[1, 0]]
+
+
+def test_breathing_agreement(raw, true_events):
+    found = compare([true_events] * 2, [raw.sleep.apnea(), raw.sleep.apnea(spo2=False)])
+    counts = true_events.statistics()
+    assert found.precision == 1
+    assert found.recall == pytest.approx(
+        1 - counts["hypopneas"] / (counts["apneas"] + counts["hypopneas"]) / 2, abs=0.03
+    )
+    assert found.ahi_bias == pytest.approx(-counts["hypopnea_index"] / 2, abs=0.5)
+    assert found.auc > 0.9
