@@ -107,3 +107,15 @@ def montage(hours: float, n_channels: int, sfreq: int, suffix: str) -> Path:
         for start in range(0, len(eeg), sfreq):
             file.write(shifted[start : start + 37 * n_channels : 37].tobytes())
     return path
+
+
+def cohort(recording: Path, count: int) -> Path:
+    """Make a BIDS dataset in which every subject has the same recording."""
+    root = FOLDER / f"bids-{recording.stem}-{count}"
+    for subject in (f"sub-{n:02d}" for n in range(count)):
+        path = root / subject / "eeg" / f"{subject}_task-sleep_eeg.edf"
+        if not path.exists():
+            path.parent.mkdir(parents=True)
+            path.hardlink_to(recording)
+    (root / "dataset_description.json").write_text('{"Name": "Simulated", "BIDSVersion": "1.10.0"}')
+    return root

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable
 from importlib import import_module
-from types import MethodType
-from typing import Any
+from types import MethodType, ModuleType
+from typing import TYPE_CHECKING, Any
 
-from mne.io import BaseRaw
+from wrapt import register_post_import_hook
+
+if TYPE_CHECKING:
+    from mne.io import BaseRaw
 
 
 def _forward(name: str) -> property:
@@ -27,9 +30,14 @@ class SleepAccessor:
     to_bids = _forward("to_bids")
     from_bids = _forward("from_bids")
 
-    def __init__(self, raw: BaseRaw) -> None:
+    def __init__(self, raw: "BaseRaw") -> None:
         self._raw = raw
 
 
 def attach() -> None:
-    BaseRaw.sleep = property(SleepAccessor, doc=SleepAccessor.__doc__)
+    """Give `BaseRaw` its ``sleep``: now, or as soon as MNE gets round to defining that class."""
+
+    def set_property(module: ModuleType) -> None:
+        module.BaseRaw.sleep = property(SleepAccessor, doc=SleepAccessor.__doc__)
+
+    register_post_import_hook(set_property, "mne.io.base")

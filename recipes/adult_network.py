@@ -25,6 +25,7 @@ class TableNight(NamedTuple):
     fold: int
     cassette: bool
     exact_labels: bool
+    table: np.ndarray
 
 
 def load_nights(folder: Path) -> list[TableNight]:
@@ -44,6 +45,7 @@ def load_nights(folder: Path) -> list[TableNight]:
                 int(folds[subject]),
                 subject.startswith("SC"),
                 str(table["label_alignment"]) != "inferred",
+                table["features"][live],
             )
         )
     return nights

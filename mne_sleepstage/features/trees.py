@@ -41,10 +41,9 @@ def tree_features(block: Block) -> np.ndarray:
     """Measure each epoch by itself."""
     epochs = block.narrow
     slopes = np.diff(epochs, axis=1)
-    low, high = waveform.quantiles(epochs, (0.25, 0.75))
     return np.column_stack(
         [
-            high - low,
+            waveform.interquartile_range(epochs),
             *waveform.skew_and_kurtosis(epochs),
             waveform.sign_changes(epochs < -block.means),
             *waveform.hjorth(slopes),

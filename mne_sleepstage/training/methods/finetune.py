@@ -21,6 +21,8 @@ from ..examples import Example, Picks, classes_of_examples, measure_example, new
 from ..examples import predict as predict
 from ..sequence import build_network, sequence_batches
 
+STEPS = 120
+
 #: A night, the votes of all experts, and its stage codes.
 Voted = tuple[Night, np.ndarray, np.ndarray]
 
@@ -110,7 +112,7 @@ def fit(
     seed: int,
     *,
     base: Model = "adult",
-    steps: int = 120,
+    steps: int = STEPS,
     progress: bool = True,
 ) -> Bundle:
     """Tune each network without one fold, so that every night is scored by one that has not seen it."""
