@@ -1,5 +1,6 @@
 """Accuracy of each adult expert and bundle on UCDDB, which nothing is fitted on."""
 
+import time
 import warnings
 
 import mne
@@ -11,6 +12,7 @@ from mne_sleepstage import load_bundle
 from mne_sleepstage.evaluation import metrics
 from mne_sleepstage.stages import ADULT_STAGES, to_codes
 from mne_sleepstage.staging.ensemble import ask_experts, fuse, measure_for
+from mne_sleepstage.staging.experts import robustsleepnet
 from mne_sleepstage.staging.scoring import epoch_onsets
 
 PICKS = dict.fromkeys(["eeg", "eog", "emg"])
@@ -57,6 +59,24 @@ def table(stages: np.ndarray, found: dict[str, np.ndarray]) -> pd.DataFrame:
     return pd.DataFrame({name: scores(stages, proba) for name, proba in found.items()}, dtype=float)
 
 
+def strides(raw: mne.io.BaseRaw) -> pd.DataFrame:
+    large = load_bundle("adult-large")
+    night = measure_for(
+        large.manifest, raw, epoch_onsets(raw, 0, raw.n_times / raw.info["sfreq"]), PICKS
+    )
+    settings, rows, full = large.manifest["experts"][2], {}, None
+    for count, stride in (7, 1), (7, 7), (7, 14), (7, 21), (3, 7), (1, 1), (1, 7):
+        start = time.perf_counter()
+        changed = settings | {"checkpoints": settings["checkpoints"][:count], "stride": stride}
+        stages = robustsleepnet.predict(night, large, changed).argmax(1)
+        full = stages if full is None else full
+        rows[f"{count} checkpoints, stride {stride}"] = (
+            np.mean(stages == full),
+            time.perf_counter() - start,
+        )
+    return pd.DataFrame(rows, ["same stage", "seconds"]).T.round(3)
+
+
 def main() -> None:
     import yasa
 
@@ -73,6 +93,8 @@ def main() -> None:
     )
     found["GSSC"] = np.load(DATA / "checks/ucddb018_gssc.npy")
     print("ucddb018", table(stages, found).round(3), sep="\n")
+
+    print("\nRobustSleepNet against all seven checkpoints on every window", strides(raw), sep="\n")
 
     kappas = {}
     for minutes in 5, 20, 60, 120:

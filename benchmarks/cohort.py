@@ -1,6 +1,5 @@
 """Nights an hour over a BIDS cohort of 40 eight-hour recordings, beside YASA on the same cores."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -55,7 +54,5 @@ if __name__ == "__main__":
             ours = "-m", "mne_sleepstage", "bids", root, out, "participant", "--n-jobs", -1
             seconds, peak = run(*ours) if name == "ours" else run("-c", YASA, root, out)
         rates[name] = 3600 * count / seconds
-        print(
-            f"{name}, {count} nights, {os.cpu_count()} cores: {rates[name]:.0f} nights an hour, peak {peak:.0f} MB"
-        )
+        print(f"{name}, {count} nights: {rates[name]:.0f} nights an hour, peak {peak:.0f} MB")
     print(f"{rates['ours'] / rates['yasa']:.1f}x YASA")

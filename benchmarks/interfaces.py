@@ -207,10 +207,9 @@ def main() -> None:
         staging(out, large="--large" in sys.argv)
         breathing(out)
         the_rest(out, Path(folder))
-    code = "import time, mne.io; start = time.perf_counter(); import mne_sleepstage; print(time.perf_counter() - start)"
-    print(
-        f"| `import mne_sleepstage` after `mne.io` | {float(subprocess.check_output([sys.executable, '-c', code])):.2f} | | |"
-    )
+    code = "import time, mne.io; t = time.time(); import mne_sleepstage; print(time.time() - t)"
+    added = float(subprocess.check_output([sys.executable, "-c", code]))
+    print(f"| `import mne_sleepstage` after `mne.io` | {added:.2f} | | |")
 
 
 if __name__ == "__main__":

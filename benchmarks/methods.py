@@ -81,7 +81,8 @@ def stagers() -> None:
     for options in {}, {"pretrain_steps": 300, "unscored": nights[1:6]}:
         bundle = train(seen[:1], "transformer", steps=200, **options)
         print(
-            f"transformer, one scored night, {'pretrained' if options else 'not pretrained'}: {evaluate(unseen, bundle).kappa:.3f}",
+            f"transformer from one night, pretrained: {bool(options)}:",
+            evaluate(unseen, bundle),
             flush=True,
         )
 
@@ -96,14 +97,13 @@ def real() -> None:
     }
     whole = raws.pop("ucddb018")
     found = evaluate(list(raws.values()), train(whole, "forest-hmm"))
-    print(
-        f"forest-hmm from ucddb018, on the W and N3 epochs of {len(raws)} other nights: accuracy {found.accuracy:.3f}"
-    )
+    print(f"forest-hmm from ucddb018, on {len(raws)} partial nights: accuracy {found.accuracy:.3f}")
     first, second = whole.copy().crop(0, 411 * 30, include_tmax=False), whole.copy().crop(411 * 30)
     print("halves of ucddb018:", *(api.Staging.from_annotations(half) for half in (first, second)))
     for method in "stagenet", "transformer":
         print(
-            f"{method} from the first half, on the second: {evaluate(second, train(first, method, steps=300))}",
+            f"{method} from the first half, on the second:",
+            evaluate(second, train(first, method, steps=300)),
             flush=True,
         )
 
@@ -139,7 +139,8 @@ def newborn() -> None:
         "O2": 8e-6,
     }
     infants = [simulated(seed, "neonatal", noise) for seed in range(9)]
-    print(f"neonatal bundle, two states: {evaluate(infants[5:], 'neonatal')}")
+    clean = [simulated(seed, "neonatal") for seed in range(5, 9)]
+    print("neonatal bundle, without added noise:", evaluate(clean, "neonatal"))
     for name, options in {"selected leads": {}, "all leads": {"max_channels": None}}.items():
         bundle = train(infants[:5], "neonatal-bilstm", steps=300, **options)
         plain = api.Bundle(
@@ -147,7 +148,7 @@ def newborn() -> None:
         )
         kappas = [round(evaluate(infants[5:], model).kappa, 3) for model in (bundle, plain)]
         print(
-            f"neonatal-bilstm, {name} {bundle.manifest['sites']}: kappa {kappas[0]}, without the HMM {kappas[1]}",
+            f"neonatal-bilstm, {name} {bundle.manifest['sites']}: with and without the HMM {kappas}",
             flush=True,
         )
 

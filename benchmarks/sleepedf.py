@@ -59,7 +59,7 @@ def forest(nights: list[TableNight]) -> None:
                 alone[name].append(trees.predict_proba(selector.transform(candidates(night))))
                 decoded[name].append(decode(alone[name][-1] + 0.005, hmm))
     print(
-        f"forest-hmm, {len(nights)} cassette nights, {N_FOLDS} folds by subject, {X.shape[1]} candidate features"
+        f"forest-hmm, {len(nights)} cassette nights, {N_FOLDS} folds by subject, {X.shape[1]} features"
     )
     for name in selectors:
         print(
@@ -97,9 +97,7 @@ def finetune(nights: list[TableNight]) -> None:
         after.append(
             score(adapted("bilstm", model.get_weights(), five, seed, STEPS, progress=False))
         )
-    print(
-        f"finetune, {len(tested)} held-out telemetry nights: kappa {score(model)}; after three draws of 5 nights {after}"
-    )
+    print(f"finetune, {len(tested)} telemetry nights: kappa {score(model)}; after 5 others {after}")
 
 
 if __name__ == "__main__":

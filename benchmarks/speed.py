@@ -75,7 +75,9 @@ def main(races: list[str]) -> None:
                     if race == "apnea"
                     else files.edf("staging", files.STAGING)
                 )
-            warm = median(run(name, path, 4)[1]["seconds"][1:])  # this also fills compile caches
+            warm = median(
+                run(name, path, 3 if name in ("gssc", "psgscoring") else 6)[1]["seconds"][1:]
+            )  # this also fills compile caches
             cold, report = min((run(name, path, 1) for _ in range(2)), key=lambda result: result[0])
             results[name] = warm, cold, report["peak"]
             print(

@@ -168,7 +168,9 @@ def main() -> None:
         "checkpoints": [name for name in registry() if name.startswith("pretrained_model/")],
         "stride": 21,
         "full_weight_from_epochs": 21,
-        "weight_with_eog_or_emg": 1.5,
+        # Seven networks from seven cohorts count as much as the other two experts together.
+        "weight": 2,
+        "weight_with_eog_or_emg": 2.5,
     }
     large = adult | {
         "name": "adult-large",

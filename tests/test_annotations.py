@@ -160,3 +160,11 @@ def test_uncertain_lists_the_errors_first_and_marks_them(real_night):
     wrong = staging.stages != stages
     assert wrong[listed.index].sum() > wrong.sum() / 2
     assert Counter(raw.annotations.description)["Check stage"] == len(listed) == 164
+
+
+def test_a_crop_on_the_grid_leaves_no_extra_epoch(raw, true_stages):
+    change = int(np.argmax(true_stages.stages != "W"))
+    raw.set_annotations(true_stages.to_annotations()).crop(30 * change, 3000, include_tmax=False)
+    np.testing.assert_array_equal(
+        Staging.from_annotations(raw).stages, true_stages.stages[change:100]
+    )

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from helpers import changed, make_raw, write_edf
 
-from mne_sleepstage import Breathing, Staging, apnea, compare, simulate_night
+from mne_sleepstage import Breathing, Staging, apnea, compare, read_hypnogram, simulate_night
 from mne_sleepstage.evaluation.events import event_spans, match_events
 from mne_sleepstage.evaluation.metrics import auc
 from mne_sleepstage.simulation.breathing import FAULTS
@@ -235,6 +235,21 @@ def test_events_come_back_through_fif_with_edits(raw, true_events, tmp_path):
     )
 
 
+def test_corrections_survive_scoring_again(raw):
+    before = apnea(raw).statistics()
+    raw.annotations.description[np.argmax(raw.annotations.description == "Hypopnea")] = (
+        "Central apnea"
+    )
+    raw.annotations.append(7000, 15, "Obstructive apnea")
+    for _ in range(3):
+        found = Breathing.from_annotations(raw).statistics()
+        assert (found["apneas"], found["hypopneas"]) == (
+            before["apneas"] + 2,
+            before["hypopneas"] - 1,
+        )
+        apnea(raw)
+
+
 def test_a_scorers_events_stay_beside_ours(raw, true_events):
     apnea(raw.set_annotations(true_events.to_annotations()))
     assert "auto/Hypopnea" in raw.annotations.description
@@ -245,3 +260,39 @@ def test_a_scorers_events_stay_beside_ours(raw, true_events):
         "apnea",
     )
     assert compare(theirs, ours).f1 > 0.95
+
+
+def test_a_night_that_a_person_scored_as_wake_has_no_index():
+    found = apnea(study(1.0).set_annotations(Staging(["W"] * 60).to_annotations()))
+    assert (found.ahi, found.severity, len(found.events), len(found.events_in_wake)) == (
+        None,
+        None,
+        0,
+        1,
+    )
+
+
+def test_joined_raws_must_be_scored_again(raw):
+    expected = apnea(raw).ahi
+    joined = mne.concatenate_raws([raw.copy(), raw.copy()])
+    with pytest.raises(ValueError, match="cropped or joined"):
+        Breathing.from_annotations(joined)
+    assert apnea(joined).ahi == pytest.approx(expected)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_results_survive_csv_and_mne_bids(raw, tmp_path):
+    from mne_bids import BIDSPath, read_raw_bids, write_raw_bids
+
+    expected = apnea(raw.crop(0, 3600, include_tmax=False)).statistics()
+    raw.annotations.save(tmp_path / "night.csv")
+    assert len(read_hypnogram(tmp_path / "night.csv")) == 120
+    path = BIDSPath("01", task="sleep", datatype="eeg", root=tmp_path)
+    write_raw_bids(raw, path, format="BrainVision", allow_preload=True)
+    for again in (
+        raw.copy().set_annotations(mne.read_annotations(tmp_path / "night.csv")),
+        read_raw_bids(path),
+    ):
+        assert Breathing.from_annotations(again).statistics() == pytest.approx(
+            expected, nan_ok=True
+        )

@@ -209,6 +209,8 @@ def test_epochs_of_20_s_are_kept(write):
         ("stage\nW\n\nN2\nbanana", "a.csv", "line 5.*'banana'"),
         ("banana\nW\nN2", "a.csv", "line 1.*'banana'"),
         ("onset,duration,trial_type\n0,30,W\n30,30,N5\n60,30,R", "a.csv", "line 3.*'N5'"),
+        ("onset,stage\n0,W\n30,清醒", "a.csv", "line 3.*清醒"),
+        ("onset,stage\n#REF!,W\n30,N1", "a.csv", "line 2.*#REF"),
         ("0\n1\n2\n4", "a.txt", "integer code.*scheme="),
         ("W\n1\n4", "a.txt", "integer code"),
         ("onset,stage\n0,W\nsoon,N1", "a.csv", "line 3.*'soon'"),

@@ -109,6 +109,9 @@ def _existing(source: Source, job: Job, fingerprint: str) -> Outcome | None:
             )
         except (FileNotFoundError, ValueError):
             continue
+        lines = content.splitlines()
+        if not lines or lines[-1].count(b"\t") < lines[0].count(b"\t"):
+            continue  # cut short, as by a copy that failed
         if "Fingerprint" not in sidecar:
             return (
                 "kept",
@@ -135,12 +138,11 @@ def score_source(source: Source, job: Job) -> Outcome:
             staging, breathing, skipped = score_study(raw, job.model, job.apnea_model, job.options)
             found = {STAGING: staging, BREATHING: breathing}
             results = {description: one for description, one in found.items() if one is not None}
-            # Sidecars go first: a table without one counts as missing, should we be killed now.
             page = source.derivative(job.out, STAGING, "report.html")
-            for stale in [source.derivative(job.out, one, "events.json") for one in found] + [page]:
-                stale.unlink(missing_ok=True)
-            for description in found.keys() - results.keys():
-                source.derivative(job.out, description).unlink(missing_ok=True)
+            page.unlink(missing_ok=True)
+            for description in found.keys() - results.keys():  # from a run with other options
+                for ending in ("events.json", "events.tsv"):
+                    source.derivative(job.out, description, ending).unlink(missing_ok=True)
             write_derivatives(
                 results,
                 source,

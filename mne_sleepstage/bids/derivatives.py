@@ -12,7 +12,7 @@ from mne.io import BaseRaw
 from .._version import __version__
 from ..breathing.findings import COLUMNS, Findings, event_table
 from ..breathing.result import Breathing
-from ..files import PathLike, refuse_overwrite, write_whole
+from ..files import PathLike, refuse_overwrite, replacing
 from ..io.event_annotations import write_breathing
 from ..io.ownership import TOLERANCE
 from ..io.recordings import read_recording
@@ -86,8 +86,11 @@ def write_derivatives(
             **facts,
         }
         path = source.derivative(out, description)
-        write_whole(path, text)
-        write_whole(path.with_suffix(".json"), json_text(sidecar))
+        with replacing(path.with_suffix(".json")) as new_sidecar, replacing(path) as new_table:
+            new_table.write_bytes(text.encode())
+            new_sidecar.write_bytes(json_text(sidecar).encode())
+            # A table without a sidecar counts as missing, should we be killed between the renames.
+            path.with_suffix(".json").unlink(missing_ok=True)
         written.append(path)
     return written
 
@@ -161,6 +164,10 @@ def _read_staging(path: Path, offset: float, raw: BaseRaw) -> Staging | None:
     table, proba = table[inside], table[inside].filter(regex="^p_")
     if not len(table):
         return None
+
+    def moved(time: float | None) -> float | None:
+        return None if time is None else time + shift
+
     return Staging(
         table["trial_type"].str.removeprefix("Sleep stage ").to_numpy(),
         onsets[inside].clip(lower=0).to_numpy(),
@@ -174,9 +181,7 @@ def _read_staging(path: Path, offset: float, raw: BaseRaw) -> Staging | None:
         edited=table["edited"].to_numpy(bool),
         epoch_seconds=float(table["duration"].iloc[0]),
         start=start_time(raw),
-        lights=tuple(
-            (*(t if t is None else t + shift for t in span),) for span in sidecar["Lights"]
-        ),
+        lights=tuple((moved(off), moved(on)) for off, on in sidecar["Lights"]),
     )
 
 

@@ -136,7 +136,7 @@ def prepare_dataset(out: PathLike, root: Path) -> Path:
     for file, text in {"README": _README, ".bidsignore": "\n".join(_IGNORED) + "\n"}.items():
         if not (out / file).exists():
             write_whole(out / file, text)
-    content = {
+    content: dict[str, Any] = {
         "Name": "Sleep stages and respiratory events",
         "BIDSVersion": "1.10.0",
         "DatasetType": "derivative",

@@ -102,9 +102,10 @@ def _effort(flow: Flow, start: int, stop: int) -> tuple[str, float, float]:
     if present.mean() < 0.25 and not present[-RATE:].all():
         kind = CENTRAL
     else:
+        early = int(np.argmin(effort[: len(effort) // 2 + 1]))
         kind = (
             MIXED
-            if not present[: RATE // 2].any() and effort[0] < 0.4 * effort.max()
+            if not present[early] and effort[early] < 0.4 * effort[early:].max()
             else OBSTRUCTIVE
         )
     return kind, float(np.median(effort)), float(correlation)

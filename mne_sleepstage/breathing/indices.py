@@ -37,7 +37,8 @@ def sleep_stages(staging: Staging | None, findings: Findings) -> np.ndarray | No
     middles = np.arange(int(findings.seconds)) + 0.5
     epochs = np.searchsorted(staging.onsets, middles) - 1
     stages = names[np.where(middles < staging.onsets[epochs] + staging.epoch_seconds, epochs, -1)]
-    return stages if (stages != "").any() else None
+    # A model that finds no sleep at all is more likely to have had bad EEG than a person is.
+    return stages if (stages != "").any() or (not staging.model and "W" in staging.stages) else None
 
 
 def placed(events: pd.DataFrame, stages: np.ndarray | None, findings: Findings) -> pd.DataFrame:
@@ -46,13 +47,15 @@ def placed(events: pd.DataFrame, stages: np.ndarray | None, findings: Findings) 
     stops = starts + events["duration"].to_numpy()
     stage: np.ndarray | None = None
     if stages is not None:
-        asleep = np.flatnonzero(stages != "")
+        asleep = np.r_[np.flatnonzero(stages != ""), 2**40]
         earliest = starts - _LAG * (events["type"] == DESATURATION).to_numpy()
-        first = asleep[np.searchsorted(asleep, np.floor(earliest)).clip(max=len(asleep) - 1)]
+        first = asleep[np.searchsorted(asleep, np.floor(earliest))]
         stage = np.where(
-            (first < np.maximum(stops, starts + 1)) & (first + 1 > earliest), stages[first], "W"
+            (first < np.maximum(stops, starts + 1)) & (first + 1 > earliest),
+            stages[first.clip(max=len(stages) - 1)],
+            "W",
         )
-    positions = np.array(findings.positions or [None], object)
+    positions = np.array([*findings.positions] if findings.positions else [None], object)
     position = positions[(starts // BIN).astype(int).clip(0, len(positions) - 1)]
     return events.assign(
         stage=pd.Series(stage, events.index, object),
@@ -156,7 +159,7 @@ def breathing_statistics(
         values["disturbed_minutes_per_hour"] = _per_hour(
             (proba > 0.5).sum(), 60 * np.isfinite(proba).sum()
         )
-    ahi = np.array(values["ahi"], float)
-    severity = severity_of(float(ahi)) if np.isfinite(ahi) and name != "apnea index" else None
+    index = np.array(values["ahi"], float)
+    severity = severity_of(float(index)) if np.isfinite(index) and name != "apnea index" else None
     plain = {key: np.asarray(value).item() for key, value in values.items()}
     return {"index_name": name, "basis": basis, "severity": severity, **plain}

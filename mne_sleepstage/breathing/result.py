@@ -75,8 +75,8 @@ class Breathing:
         self.ahi_interval = (
             None if number("ahi_low") is None else (number("ahi_low"), number("ahi_high"))
         )
-        self.severity: str | None = self._statistics["severity"]
-        self.basis: str = self._statistics["basis"]
+        self.severity = self._statistics["severity"]
+        self.basis = str(self._statistics["basis"])
         proba = findings.minute_proba
         self.minute_proba = None if proba is None else np.array(proba, float)
         self.channels, self.validation = findings.channels, findings.validation

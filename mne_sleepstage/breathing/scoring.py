@@ -148,8 +148,8 @@ def _check_options(raw: BaseRaw, hypopnea_rule: int, *, adult_rules: bool) -> No
         raise ValueError(f"hypopnea_rule={hypopnea_rule!r} is not a rule. Pass 3 or 4 (percent).")
     if is_child(raw) and not adult_rules:
         raise ValueError(
-            f"raw.info shows a child aged {(age_in_days(raw) or 0) / 365.25:.1f} years, and these are the adult rules "
-            "and severity limits. Pass adult_rules=True to apply them anyway."
+            f"raw.info shows a child aged {(age_in_days(raw) or 0) / 365.25:.1f} years, and these are "
+            "the adult rules and severity limits. Pass adult_rules=True to apply them anyway."
         )
 
 

@@ -22,7 +22,7 @@ _SCORING = ("tmin", "tmax", "hypopnea_rule", "adult_rules", "check_age")
 
 
 def run(args: Namespace) -> int:
-    def show(message: Warning | str, *_: Any) -> None:
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
         print(f"mne-sleepstage: warning: {message}", file=sys.stderr)
 
     os.environ.setdefault("MPLBACKEND", "Agg")

@@ -23,7 +23,7 @@ def match_events(reference: np.ndarray, predicted: np.ndarray, min_overlap: floa
     """Pair spans one to one, best first, where intersection over union reaches `min_overlap`."""
     options = []
     for index, (start, stop) in enumerate(reference):
-        for other in np.flatnonzero((predicted[:, 0] < stop) & (predicted[:, 1] > start)):
+        for other in np.flatnonzero((predicted[:, 0] < stop) & (predicted[:, 1] > start)).tolist():
             edges = sorted([start, stop, *predicted[other]])
             options.append(((edges[2] - edges[1]) / (edges[3] - edges[0]), index, other))
     pairs: dict[int, int] = {}
@@ -140,7 +140,8 @@ def compare_breathing(
     confusion = metrics.confusion_matrix(truth.astype(int), guess.astype(int), 2)
     ranked = (truth >= 0) & np.isfinite(scores)
     false, true = metrics.roc_curve(truth[ranked] > 0, scores[ranked])
-    type_confusion = _counts(*np.hstack(types).tolist(), names=TYPES)
+    theirs, ours = np.hstack(types).tolist()
+    type_confusion = _counts(theirs, ours, TYPES)
     severities = _counts(
         [a.severity for a, _ in nights], [b.severity for _, b in nights], SEVERITIES
     )

@@ -115,7 +115,8 @@ def _frequency(spectra: np.ndarray) -> Columns:
 
 
 def _wavelet(epochs: np.ndarray) -> Columns:
-    names, columns = ("a5", "d5", "d4", "d3", "d2", "d1"), {}
+    names = ("a5", "d5", "d4", "d3", "d2", "d1")
+    columns: Columns = {}
     for name, band in zip(names, pywt.wavedec(epochs, "db4", level=5, axis=-1), strict=True):
         squares, standard = band * band, _standardised(band)
         columns |= {
@@ -218,11 +219,12 @@ def with_microvolts(rows: np.ndarray, microvolts: np.ndarray) -> np.ndarray:
 
 
 def with_context(rows: np.ndarray) -> np.ndarray:
-    """Add each feature relative to its night: as it is, and smoothed over 2.5 and 8 minutes."""
-    # The range depends less than the median on how much of each stage a night has.
-    low, high = waveform.quantiles(rows.T, (0.05, 0.95))
-    relative = (rows - low) / (high - low + 1e-6)
+    """Add each feature relative to its night's range and median, and its trends over some minutes."""
+    low, median, high = waveform.quantiles(rows.T, (0.05, 0.5, 0.95))
+    in_range, from_median = ((rows - origin) / (high - low + 1e-6) for origin in (low, median))
+    smoothed = [(rows, 1.2), (in_range, 1.2), (from_median, 4)]
     trends = [
-        ndimage.gaussian_filter1d(relative, width, axis=0, mode="nearest") for width in (1.2, 4)
+        ndimage.gaussian_filter1d(part, width, axis=0, mode="nearest") for part, width in smoothed
     ]
-    return np.hstack([rows, relative, *trends]).astype(np.float32)
+    before = ndimage.uniform_filter1d(in_range, 7, axis=0, origin=3, mode="nearest")
+    return np.hstack([rows, in_range, from_median, *trends, before], dtype=np.float32)

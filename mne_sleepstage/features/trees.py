@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -60,7 +61,7 @@ def _smooth(values: np.ndarray, usable: np.ndarray, kernel: np.ndarray, ahead: i
     padded = np.pad(
         np.c_[values, usable] * usable[:, None], ((len(kernel) - 1 - ahead, ahead), (0, 0))
     )
-    sums = sum(weight * padded[lag : lag + len(values)] for lag, weight in enumerate(kernel))
+    sums: Any = sum(weight * padded[lag : lag + len(values)] for lag, weight in enumerate(kernel))
     return sums[:, :-1] / np.maximum(sums[:, -1:], 1e-12)
 
 

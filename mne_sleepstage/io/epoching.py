@@ -10,6 +10,8 @@ from .ownership import TOLERANCE
 
 def until_next(onsets: np.ndarray, durations: np.ndarray) -> np.ndarray:
     """Let stages without a duration last until the next one, and the last for one epoch."""
+    if np.mean(np.r_[durations, 0] > 0.5) > 0.5:
+        return durations  # the few without are what a crop has left at its edges
     starts = np.unique(onsets)
     steps = np.diff(starts)
     last = min(np.median(steps), EPOCH_SECONDS) if len(steps) else EPOCH_SECONDS

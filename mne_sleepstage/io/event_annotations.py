@@ -1,6 +1,9 @@
 """Write respiratory events to a Raw's annotations, and read anybody's back."""
 
 import json
+import zlib
+from base64 import b64decode, b64encode
+from typing import NamedTuple
 
 import numpy as np
 from mne import Annotations
@@ -10,7 +13,15 @@ from ..breathing.findings import COLUMNS, Findings, event_table
 from ..breathing.result import Breathing
 from ..signals.checks import start_time
 from ..signals.reading import duration
-from .ownership import TOLERANCE, Mark, as_annotations, own_annotations, replace_own, was_ours
+from .ownership import (
+    TOLERANCE,
+    Mark,
+    as_annotations,
+    extras_of,
+    own_annotations,
+    replace_own,
+    was_ours,
+)
 from .stage_annotations import Scorer, read_staging
 from .vocabulary import APNEAS, BESIDE, DESATURATION, DISTURBED, HYPOPNEA, event_of
 
@@ -21,14 +32,20 @@ SUMMARY = "Breathing scored"
 _EVENTS = (*APNEAS, HYPOPNEA, DESATURATION)
 
 
-def _marks(breathing: Breathing) -> list[Mark]:
+def _marks(breathing: Breathing, *, reviewed: bool = False) -> list[Mark]:
     findings, rows = (
         breathing.findings,
         breathing.to_data_frame().astype({"arousal": int}).to_dict("records"),
     )
     if findings.model:
-        in_wake = breathing.events_in_wake[list(COLUMNS)].to_json(orient="records")
-        summary = {"findings": findings.to_json(), "events_in_wake": in_wake}
+        stored = "\n".join(
+            [findings.to_json(), breathing.events_in_wake[list(COLUMNS)].to_json(orient="records")]
+        )
+        # Packed, since tables that carry extras as columns rewrite commas and quotes.
+        summary = {
+            "findings": b64encode(zlib.compress(stored.encode())).decode(),
+            "reviewed": int(reviewed),
+        }
         rows.append({"onset": 0.0, "duration": 0.0, "type": SUMMARY, **summary})
     return [
         Mark(
@@ -46,14 +63,15 @@ def event_annotations(breathing: Breathing) -> Annotations:
 
 
 def write_breathing(raw: BaseRaw, breathing: Breathing) -> None:
-    replace_own(raw, TASK, _marks(breathing), lambda text: event_of(text) in (*_EVENTS, DISTURBED))
+    marks = _marks(breathing, reviewed=_sorted_out(raw).are_corrections)
+    replace_own(raw, TASK, marks, lambda text: event_of(text) in (*_EVENTS, DISTURBED))
 
 
 def _rows(raw: BaseRaw, chosen: np.ndarray) -> list[dict]:
     annotations, ours = raw.annotations, was_ours(raw.annotations, TASK)
     return [
         {
-            **(annotations.extras[index] if ours[index] else {}),
+            **(extras_of(annotations, index) if ours[index] else {}),
             # Events lie on a grid of 0.1 s, which FIF rounds off.
             "onset": round(annotations.onset[index] - raw.first_time, 2),
             "duration": round(annotations.duration[index], 2),
@@ -63,28 +81,48 @@ def _rows(raw: BaseRaw, chosen: np.ndarray) -> list[dict]:
     ]
 
 
+class _Sorted(NamedTuple):
+    own: np.ndarray
+    others: np.ndarray
+    summaries: list[int]
+    #: Whether `others` correct our events, and are not a scoring that stands by itself.
+    are_corrections: bool
+
+
+def _sorted_out(raw: BaseRaw) -> _Sorted:
+    annotations, own = raw.annotations, own_annotations(raw, TASK)
+    names = np.array([event_of(text) or "" for text in annotations.description], object)
+    is_event, edited = np.isin(names, _EVENTS), was_ours(annotations, TASK) & ~own
+    beside = np.array([bool(BESIDE.match(text)) for text in annotations.description], bool)
+    others = is_event & ((~own & ~beside) | edited)
+    summaries = [
+        index
+        for index in np.flatnonzero(own).tolist()
+        if "findings" in extras_of(annotations, index)
+    ]
+    stood_alone = any(not beside[n] or float(annotations.extras[n]["reviewed"]) for n in summaries)
+    few = (others & ~edited).sum() <= max((own & is_event & (names != DESATURATION)).sum() / 2, 3)
+    return _Sorted(own & is_event, others, summaries, bool(stood_alone and few))
+
+
+def _corrected(own: list[dict], corrections: list[dict]) -> list[dict]:
+    """Let each correction take the place of our events that it overlaps."""
+
+    def overlap(first: dict, second: dict) -> bool:
+        alike = (first["type"] == DESATURATION) == (second["type"] == DESATURATION)
+        return alike and -first["duration"] < first["onset"] - second["onset"] < second["duration"]
+
+    return [
+        row for row in own if not any(overlap(row, other) for other in corrections)
+    ] + corrections
+
+
 def read_breathing(raw: BaseRaw, scorer: Scorer = None) -> Breathing | None:
     """Read the respiratory scoring on a Raw, or give None if it has none by `scorer`."""
-    annotations, own = raw.annotations, own_annotations(raw, TASK)
-    is_event = np.array([event_of(text) in _EVENTS for text in annotations.description], bool)
+    annotations = raw.annotations
+    own, others, summaries, corrections = _sorted_out(raw)
     ours = was_ours(annotations, TASK)
-    beside = np.array([bool(BESIDE.match(text)) for text in annotations.description], bool)
-    others = is_event & ~ours & ~beside
-    summaries = [index for index in np.flatnonzero(own) if "findings" in annotations.extras[index]]
-    findings = (
-        Findings.from_json(annotations.extras[summaries[0]]["findings"]) if summaries else None
-    )
-    # A crop at the start takes the marker with it, and one at the end shortens the denominators.
-    if findings and annotations.onset[summaries[0]] - raw.first_time > TOLERANCE:
-        findings = None
-    elif findings and abs(findings.seconds - duration(raw)) > 1.5:
-        findings = findings.moved(0, duration(raw))
-    # Events added to a scoring of ours that stood alone are corrections of it.
-    corrections = (
-        bool(summaries) and not beside[summaries[0]] and others.sum() <= (is_event & own).sum()
-    )
-
-    if scorer == "human" or (scorer is None and others.any() and not corrections):
+    if scorer == "human" or (scorer is None and (others & ~ours).any() and not corrections):
         # A scorer who staged the night and marked no event has found none.
         if not others.any() and read_staging(raw, "human") is None:
             return None
@@ -95,11 +133,17 @@ def read_breathing(raw: BaseRaw, scorer: Scorer = None) -> Breathing | None:
         return Breathing(
             event_table(_rows(raw, others)), findings, read_staging(raw), start_time(raw)
         )
-    if findings is None:
+    # A crop at the start takes the marker with it, and a concatenation moves it or brings several.
+    if len(summaries) != 1 or annotations.onset[summaries[0]] - raw.first_time > TOLERANCE:
         return None
-    rows = _rows(
-        raw, is_event & (own | (ours & (beside == beside[summaries[0]])) | (others & corrections))
+    stored, awake = (
+        zlib.decompress(b64decode(annotations.extras[summaries[0]]["findings"]))
+        .decode()
+        .split("\n")
     )
-    in_wake = json.loads(annotations.extras[summaries[0]]["events_in_wake"])
-    in_wake = [event for event in in_wake if event["onset"] < findings.seconds]
+    findings = Findings.from_json(stored)
+    if abs(findings.seconds - duration(raw)) > 1.5:
+        findings = findings.moved(0, duration(raw))
+    rows = _corrected(_rows(raw, own), _rows(raw, others & (ours | corrections)))
+    in_wake = [event for event in json.loads(awake) if event["onset"] < findings.seconds]
     return Breathing(event_table(rows, in_wake), findings, read_staging(raw), start_time(raw))

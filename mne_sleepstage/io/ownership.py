@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from mne import Annotations
@@ -50,6 +50,14 @@ def _columns(
 
 def as_annotations(task: str, marks: Sequence[Mark]) -> Annotations:
     return Annotations(**_columns(task, marks))
+
+
+def extras_of(annotations: Annotations, index: int) -> dict[str, Any]:
+    """Give an annotation's extras, without the blanks that a CSV or BIDS table adds."""
+    extras = annotations.extras[index].items()
+    return {
+        key: value for key, value in extras if value == value and value not in (None, "", "n/a")
+    }
 
 
 def was_ours(annotations: Annotations, task: str) -> np.ndarray:

@@ -11,11 +11,12 @@ from mne.io import BaseRaw
 
 from ..intervals import covered
 from ..signals.checks import start_time
+from ..signals.reading import duration
 from ..stages import UNSCORED
 from ..staging.result import Staging
 from ..staging.statistics import lights_on_raw
 from .epoching import epochs_between, find_grid, largest_overlap, until_next
-from .ownership import Mark, as_annotations, own_annotations, replace_own, was_ours
+from .ownership import Mark, as_annotations, extras_of, own_annotations, replace_own, was_ours
 from .vocabulary import BESIDE, event_of, says_stage, stage_of
 
 Scorer = Literal["human", "model"] | None
@@ -97,7 +98,8 @@ def _are_edits(raw: BaseRaw, own: np.ndarray, others: np.ndarray) -> bool:
     sparse = raw.annotations.duration[others].sum() < raw.annotations.duration[own].sum()
     changed_ours = was_ours(raw.annotations, TASK)[others].all()
     return bool(
-        changed_ours or (sparse and (stood_alone or raw.annotations.extras[first].get("reviewed")))
+        changed_ours
+        or (sparse and (stood_alone or extras_of(raw.annotations, int(first)).get("reviewed")))
     )
 
 
@@ -145,7 +147,7 @@ def read_staging(
     spans = _spans(raw, chosen)
     origin, epoch = _grid(spans, stages[chosen])
     extent = _spans(raw, chosen | others) if edits else spans
-    onsets = epochs_between(extent.min(), extent.max(), origin, epoch)
+    onsets = epochs_between(extent.min(), min(extent.max(), duration(raw)), origin, epoch)
     if not len(onsets):
         return None
     found = largest_overlap(spans, stages[chosen], onsets, epoch)
@@ -154,7 +156,7 @@ def read_staging(
         return Staging(found, onsets, epoch_seconds=epoch, events=_events_on(raw), **shared)
 
     nearest = np.searchsorted(spans[:, 0], onsets + epoch / 2, "right") - 1
-    extras = [raw.annotations.extras[index] for index in np.flatnonzero(own)[nearest.clip(0)]]
+    extras = [extras_of(raw.annotations, index) for index in np.flatnonzero(own)[nearest.clip(0)]]
     staging = _from_extras(found, onsets, extras, shared)
     return _with_edits(staging, _spans(raw, others), stages[others]) if edits else staging
 

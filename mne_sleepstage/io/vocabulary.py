@@ -43,6 +43,7 @@ def _name_part(label: str) -> str:
     return re.split(r"@@|\|", BESIDE.sub("", label))[0]
 
 
+@lru_cache(maxsize=4096)
 def says_stage(label: str) -> bool:
     """Tell whether a label declares itself a sleep stage, as ``Sleep stage X`` does."""
     return bool(re.match(r"(sleep[ _-]?)?stage[ _-]|sleep-s\d", _name_part(label).strip().lower()))

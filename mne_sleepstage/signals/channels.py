@@ -20,7 +20,7 @@ ROLES = (
 Pick = str | Sequence[str] | Literal[False] | None
 
 _ROLE_OF_TYPE = {"eog": "eog", "emg": "emg_chin", "ecg": "ecg"}
-_ELECTRODE_TYPES = {"eeg", "misc", "bio", "resp", *_ROLE_OF_TYPE}
+_ELECTRODE_TYPES = {"eeg", "misc", "bio", "resp", "temperature", *_ROLE_OF_TYPE}
 _SPARE_INPUT = re.compile(r"(?:pol |eeg )?(?:x|dc|dif|aux|exg?|erg|gsr|ain?|bip|misc) ?\d*")
 _NET_SIZE = 24
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 MASTOIDS = {"a1": "m1", "a2": "m2", "m1": "m1", "m2": "m2"}
 #: Roles that the rest of the montage has to settle.
@@ -46,6 +47,7 @@ _RULES = [
 _COMPILED = [(role, re.compile(pattern)) for role, pattern in _RULES]
 
 
+@lru_cache(maxsize=4096)
 def words(label: str) -> str:
     """Spell a label as lower-case words without accents or punctuation."""
     plain = unicodedata.normalize("NFKD", label).encode("ascii", "ignore").decode()

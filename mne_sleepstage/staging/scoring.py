@@ -126,7 +126,7 @@ def _tell(staging: Staging) -> None:
         + (f"; unscored: {faults}" if faults else "")
     )
     if (staging.stages == UNSCORED).all():
-        message = f"No epoch could be staged ({faults}). Check the EEG and its length, or name another as eeg=."
+        message = f"No epoch could be staged ({faults}). Check the EEG, or name another as eeg=."
     elif len(staging) < _FEWEST_EPOCHS:
         message = f"Only {len(staging)} epoch(s): stages of less than 5 minutes are less accurate."
     else:

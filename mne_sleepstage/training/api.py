@@ -193,7 +193,7 @@ def cross_validate(
         if datasets is None
         else np.array(datasets)
     )
-    predictions = {}
+    predictions: dict[Any, Any] = {}
     for fold in np.unique(fold_of):
         # A subject who is in two data sets is left out of training for both.
         seen = np.flatnonzero(~np.isin(who, who[fold_of == fold]))

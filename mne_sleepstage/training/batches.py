@@ -32,7 +32,8 @@ def perturbed(inputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     jitter = 0.35 * (rng.random(inputs.shape, np.float32) - 0.5)
     scale, shift = (rng.normal(mean, 0.1, (count, 1, 1)).astype(np.float32) for mean in (1, 0))
     changed = (inputs * scale + shift + jitter) * (inputs != 0)
-    for window, start in zip(changed, rng.integers(width, size=count), strict=True):
+    for window in changed:
+        start = rng.integers(width)
         window[:, start : start + width // 25] = 0
     return changed
 
@@ -56,7 +57,8 @@ def draw_windows(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Draw windows at random. With the chance `skip_normal`, one of class 0 alone is drawn again."""
     lengths = np.array([len(one.codes) for one in recordings])
-    size, windows = min(size, lengths.max()), []
+    size = min(size, lengths.max())
+    windows: list[tuple[np.ndarray, np.ndarray]] = []
     chances = lengths * (lengths >= size) / lengths[lengths >= size].sum()
     while len(windows) < count:
         inputs, codes, _ = recordings[rng.choice(len(lengths), p=chances)]

@@ -250,6 +250,11 @@ def _to_staging(scoring: Scoring, codes: Codes) -> Staging:
 
     origin, epoch = find_grid(onsets, spans[:, 1] - onsets, stages)
     grid = epochs_between(spans.min(), spans.max(), origin, epoch)
+    if not len(grid):
+        raise ValueError(
+            f"its stages span {np.ptp(spans):.3g} s, which is less than an epoch. Write times in seconds "
+            "or as 23:57:30, and not as a spreadsheet's day numbers."
+        )
     found = mne.Annotations(*zip(*events, strict=True)) if events else mne.Annotations([], [], [])
     return Staging(
         largest_overlap(spans, stages, grid, epoch),

@@ -19,7 +19,8 @@ from .entries import Entry, Scoring
 _STAGE = r"stag|stadi|hypno|\bstate\b|^scor(e|ing)$"
 _EVENT = r"^(trial type|description|events?( type| name)?|labels?|annotations?|type|value|name)$"
 _UNIT = r"( (in )?(s|secs?|seconds?|ms|min|minutes?|h|hours?|hh mm ss( xxx)?))?$"
-_ONSET = rf"^(epoch )?(onset|(start|begin)( ?time)?|(clock |elapsed )?time( ?stamp)?|sec(ond)?s|date ?time){_UNIT}"
+_STARTS = r"onset|(start|begin)( ?time)?|(clock |elapsed )?time( ?stamp)?|sec(ond)?s|date ?time"
+_ONSET = rf"^(epoch )?({_STARTS}){_UNIT}"
 _DURATION = rf"^(epoch )?(dur(ation)?|length){_UNIT}"
 _END = rf"^(epoch )?(end|stop)( ?time)?{_UNIT}"
 _EPOCH = r"^epochs?( (no|nr|num|number|index|id))?$"
@@ -117,7 +118,7 @@ def _guess_names(body: list[Row]) -> list[str]:
     return names
 
 
-def _label_column(header: list[str], column: str | None) -> int:
+def _label_column(header: list[str], body: list[Row], column: str | None) -> int:
     names = [words(name) for name in header]
     if column is not None:
         if words(column) not in names:
@@ -125,9 +126,11 @@ def _label_column(header: list[str], column: str | None) -> int:
         return names.index(words(column))
     staged = [index for index, name in enumerate(names) if re.search(_STAGE, name)]
     events = [index for index, name in enumerate(names) if re.search(_EVENT, name)]
-    # RemLogic repeats the current stage beside every event.
-    if events and (not staged or (names[staged[0]], names[events[0]]) == ("sleep stage", "event")):
-        return min(events, key=lambda index: names[index] in ("value", "type"))
+    if events:
+        first = min(events, key=lambda index: names[index] in ("value", "type"))
+        # Where the events hold the stages, a column of stages only repeats the current one.
+        if not staged or any(says_stage(row.cell(first)) for row in body):
+            return first
     human = [
         index for index in staged if not re.search(r"\b(ai|auto\w*|pred\w*|model)\b", names[index])
     ]
@@ -205,12 +208,15 @@ def read_table(
     path: Path, column: str | None, select: Mapping[str, object], epoch_seconds: float | None
 ) -> Scoring:
     above, header_row, body = _split_header(_rows(path))
-    body = _domino_events([row for row in body if not row.cells[0].startswith("#")])
+    # Comments go, but a spreadsheet's #REF! is an error.
+    body = _domino_events(
+        [row for row in body if not re.match(r"#(?![A-Z/0]+[!?A]$)", row.cells[0])]
+    )
     if not body:
         return Scoring([])
     header = header_row.cells if header_row else _guess_names(body)
     body = _selected(header, body, select)
-    label, names = _label_column(header, column), [words(name) for name in header]
+    label, names = _label_column(header, body, column), [words(name) for name in header]
     onset, duration, end, epoch = (
         next((index for index, name in enumerate(names) if re.search(pattern, name)), None)
         for pattern in (_ONSET, _DURATION, _END, _EPOCH)
@@ -246,7 +252,7 @@ def read_table(
     )
     for row, start, span in zip(body, onsets, durations, strict=True):
         text = row.cell(label)
-        if words(text) in ("", "n a") and "?" not in text:
+        if text.lower() in ("", "n/a"):
             if onset is not None:
                 continue
             text = "?"

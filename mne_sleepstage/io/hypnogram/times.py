@@ -1,7 +1,7 @@
 """Numbers, times of day and dates, as scoring programs and spreadsheets write them."""
 
 import re
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 
 import numpy as np
 
@@ -52,4 +52,4 @@ def elapsed(clocks: np.ndarray) -> np.ndarray:
 
 def instant(day: date | None, clock: float) -> datetime | None:
     # MNE calls the clock of every recording UTC.
-    return day and datetime(day.year, day.month, day.day, tzinfo=UTC) + timedelta(seconds=clock)
+    return datetime.combine(day, time(), UTC) + timedelta(seconds=clock) if day else None

@@ -51,7 +51,7 @@ def _pattern_faults(night: Night, settings: Settings) -> tuple[np.ndarray, np.nd
     # Normal term EEG is never suppressed in most leads for more than 6 s. Dead leads have no say.
     level = np.nan_to_num(_median_of_leads(list(sizes), recorded & (sizes.max(2) > 1)))
     quiet = level < settings["suppressed_microvolts"]
-    suppressed = long_runs(quiet.ravel(), 4).reshape(quiet.shape) & recorded.any(0)[:, None]
+    suppressed = long_runs(quiet.ravel(), 4).reshape(quiet.shape) & recorded.any(0, keepdims=True).T
 
     def in_ten_minutes(marks: np.ndarray) -> np.ndarray:
         return 21 * ndimage.uniform_filter1d(marks.reshape(len(night), -1).sum(1).astype(float), 21)

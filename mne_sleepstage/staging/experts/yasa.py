@@ -81,7 +81,7 @@ def _population(feature: str) -> np.ndarray:
     LightGBM splits at the edges of equally filled bins, so its thresholds sample the quantiles.
     The 10th to 90th percentile of all people stands for the 5th to 95th of one.
     """
-    thresholds = _thresholds().get(feature, [])
+    thresholds = _thresholds().get(feature, np.empty(0))
     return np.quantile(thresholds, (0.1, 0.5, 0.9)) if len(thresholds) else np.full(3, np.nan)
 
 

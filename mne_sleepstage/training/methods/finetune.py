@@ -165,16 +165,15 @@ def fit(
             ]
         )
 
-    before = metrics.kappa(sum(_confusion(bundle, held) for held in folds))
+    before = metrics.kappa(np.sum([_confusion(bundle, held) for held in folds], axis=0))
     nested = [
         _fitted_fusion(bundle, [one for other in tuned if other is not held for one in other])
         for held in tuned
     ]
-    after = metrics.kappa(sum(map(_confusion, nested, tuned)))
-    verdict = (
-        f"Fine-tuning {'helped' if after > before else 'did not help, so the pretrained model was kept'}: kappa on held-out "
-        f"{'subjects' if by_subject else 'halves of the nights'} was {before:.3f} before and {after:.3f} after."
-    )
+    after = metrics.kappa(np.sum(list(map(_confusion, nested, tuned)), axis=0))
+    outcome = "helped" if after > before else "did not help, so the pretrained model was kept"
+    held_out = "subjects" if by_subject else "halves of the nights"
+    verdict = f"Fine-tuning {outcome}: kappa on held-out {held_out} went from {before:.3f} to {after:.3f}."
     logger.info(verdict)
 
     manifest: dict[str, Any] = bundle.manifest

@@ -1,0 +1,38 @@
+from pathlib import Path
+
+import mne_sleepstage
+from mne_sleepstage.bundles.registry import bundle_names
+
+project = "mne-sleepstage"
+copyright = "2027, the mne-sleepstage developers"
+release = mne_sleepstage.__version__
+
+extensions = ["myst_parser", "numpydoc", "sphinx.ext.autodoc", "sphinx_gallery.gen_gallery"]
+exclude_patterns = ["_build", "generated"]
+default_role = "py:obj"
+autodoc_typehints = "none"
+autodoc_member_order = "bysource"
+numpydoc_show_class_members = False
+myst_heading_anchors = 2
+html_theme = "pydata_sphinx_theme"
+html_title = project
+html_sidebars = {"*": []}
+sphinx_gallery_conf = {
+    "examples_dirs": "../examples",
+    "gallery_dirs": "auto_examples",
+    "filename_pattern": r"\.py",
+    "within_subsection_order": "FileNameSortKey",
+    "abort_on_example_error": True,
+    "download_all_examples": False,
+}
+
+# The cards are read from the bundles, so that each figure stands in one place.
+cards = Path(__file__).parent / "generated/cards.txt"
+cards.parent.mkdir(exist_ok=True)
+cards.write_text(
+    "".join(
+        f"### {name}\n\n```text\n{mne_sleepstage.load_bundle(name).card()}\n```\n\n"
+        for name in bundle_names()
+    ),
+    encoding="utf-8",
+)
