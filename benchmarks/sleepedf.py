@@ -14,7 +14,7 @@ from mne_sleepstage.evaluation import metrics
 from mne_sleepstage.features.bands import network_inputs
 from mne_sleepstage.features.bank import with_context
 from mne_sleepstage.staging.fusion import decode
-from mne_sleepstage.training.methods.forest_hmm import hmm_settings, new_forest
+from mne_sleepstage.training.methods.forest_hmm import SELECTION_EPOCHS, hmm_settings, new_forest
 from mne_sleepstage.training.mgcaco import MGCACO
 
 sys.path.append(str(Path(__file__).parents[1] / "recipes"))
@@ -52,9 +52,10 @@ def forest(nights: list[TableNight]) -> None:
             np.vstack([candidates(night) for night in seen]),
             np.concatenate([night.stages for night in seen]),
         )
-        rows = np.random.default_rng(fold).permutation(np.flatnonzero(y >= 0))[:60_000]
+        rows = np.random.default_rng(fold).permutation(np.flatnonzero(y >= 0))
         for name, selector in selectors.items():
-            trees = new_forest(80, 0).fit(selector.fit_transform(X[rows], y[rows]), y[rows])
+            selector.fit(X[rows[:SELECTION_EPOCHS]], y[rows[:SELECTION_EPOCHS]])
+            trees = new_forest(80, 0).fit(selector.transform(X[rows]), y[rows])
             for night in (night for night in nights if night.fold == fold):
                 alone[name].append(trees.predict_proba(selector.transform(candidates(night))))
                 decoded[name].append(decode(alone[name][-1] + 0.005, hmm))

@@ -236,11 +236,13 @@ def test_events_come_back_through_fif_with_edits(raw, true_events, tmp_path):
 
 
 def test_corrections_survive_scoring_again(raw):
-    before = apnea(raw).statistics()
+    first = apnea(raw)
+    before, asleep = first.statistics(), first.staging.onsets[first.staging.stages == "N3"]
+    quiet_time = max(asleep, key=lambda time: (first.events["onset"] - time).abs().min())
     raw.annotations.description[np.argmax(raw.annotations.description == "Hypopnea")] = (
         "Central apnea"
     )
-    raw.annotations.append(7000, 15, "Obstructive apnea")
+    raw.annotations.append(quiet_time, 15, "Obstructive apnea")
     for _ in range(3):
         found = Breathing.from_annotations(raw).statistics()
         assert (found["apneas"], found["hypopneas"]) == (

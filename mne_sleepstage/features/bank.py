@@ -219,12 +219,13 @@ def with_microvolts(rows: np.ndarray, microvolts: np.ndarray) -> np.ndarray:
 
 
 def with_context(rows: np.ndarray) -> np.ndarray:
-    """Add each feature relative to its night's range and median, and its trends over some minutes."""
-    low, median, high = waveform.quantiles(rows.T, (0.05, 0.5, 0.95))
-    in_range, from_median = ((rows - origin) / (high - low + 1e-6) for origin in (low, median))
-    smoothed = [(rows, 1.2), (in_range, 1.2), (from_median, 4)]
+    """Add each feature relative to its night, and its trends over some minutes."""
+    # The range depends less than the median on how much of each stage a night has.
+    low, high = waveform.quantiles(rows.T, (0.05, 0.95))
+    relative = (rows - low) / (high - low + 1e-6)
+    smoothed = [(rows, 1.2), (relative, 1.2), (relative, 4)]
     trends = [
         ndimage.gaussian_filter1d(part, width, axis=0, mode="nearest") for part, width in smoothed
     ]
-    before = ndimage.uniform_filter1d(in_range, 7, axis=0, origin=3, mode="nearest")
-    return np.hstack([rows, in_range, from_median, *trends, before], dtype=np.float32)
+    before = ndimage.uniform_filter1d(relative, 7, axis=0, origin=3, mode="nearest")
+    return np.hstack([rows, relative, *trends, before], dtype=np.float32)

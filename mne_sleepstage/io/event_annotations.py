@@ -22,7 +22,7 @@ from .ownership import (
     replace_own,
     was_ours,
 )
-from .stage_annotations import Scorer, read_staging
+from .stage_annotations import Scorer, check_scorer, read_staging
 from .vocabulary import APNEAS, BESIDE, DESATURATION, DISTURBED, HYPOPNEA, event_of
 
 TASK = "breathing"
@@ -119,6 +119,7 @@ def _corrected(own: list[dict], corrections: list[dict]) -> list[dict]:
 
 def read_breathing(raw: BaseRaw, scorer: Scorer = None) -> Breathing | None:
     """Read the respiratory scoring on a Raw, or give None if it has none by `scorer`."""
+    check_scorer(scorer)
     annotations = raw.annotations
     own, others, summaries, corrections = _sorted_out(raw)
     ours = was_ours(annotations, TASK)

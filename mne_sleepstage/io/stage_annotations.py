@@ -120,12 +120,16 @@ def write_staging(raw: BaseRaw, staging: Staging) -> None:
     replace_own(raw, TASK, _marks(staging, reviewed=reviewed), names.__contains__)
 
 
+def check_scorer(scorer: Scorer) -> None:
+    if scorer not in ("human", "model", None):
+        raise ValueError(f"scorer={scorer!r} is not known. Pass 'human', 'model' or None.")
+
+
 def read_staging(
     raw: BaseRaw, scorer: Scorer = None, mapping: Mapping[str, str | None] | None = None
 ) -> Staging | None:
     """Read the staging on a Raw, or give None if it has none by `scorer`."""
-    if scorer not in ("human", "model", None):
-        raise ValueError(f"scorer={scorer!r} is not known. Pass 'human', 'model' or None.")
+    check_scorer(scorer)
     stages, own = _stages_on(raw, mapping), own_annotations(raw, TASK)
     for text, stage in zip(raw.annotations.description, stages, strict=True):
         if not stage and says_stage(text) and text not in (mapping or {}):

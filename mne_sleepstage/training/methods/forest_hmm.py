@@ -18,7 +18,7 @@ from ..mgcaco import MGCACO
 
 _EXPERT = {"kind": "forest", "recipe": forest.RECIPE, "graph": "forest.onnx"}
 _MANIFEST = {"name": "forest-hmm", "task": "staging", "leads": {"eeg": 1}, "experts": [_EXPERT]}
-_MOST_EPOCHS = 60_000
+SELECTION_EPOCHS, _FOREST_EPOCHS = 40_000, 200_000
 _ENOUGH_SUBJECTS = 8
 
 
@@ -28,7 +28,12 @@ def prepare(raw: BaseRaw, picks: Picks) -> Example:
 
 def new_forest(n_trees: int, seed: int) -> RandomForestClassifier:
     return RandomForestClassifier(
-        n_trees, min_samples_leaf=4, max_samples=0.5, n_jobs=n_threads(), random_state=seed
+        n_trees,
+        min_samples_leaf=4,
+        max_samples=0.5,
+        max_leaf_nodes=4000,
+        n_jobs=n_threads(),
+        random_state=seed,
     )
 
 
@@ -43,6 +48,29 @@ def hmm_settings(hypnograms: list[np.ndarray], n_classes: int) -> dict[str, Any]
     }
 
 
+def _sample(
+    examples: Sequence[Example],
+    hypnograms: list[np.ndarray],
+    rng: np.random.Generator,
+    most: int,
+    columns: slice | np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Draw about `most` scored epochs, or all there are."""
+    share, rows, labels = most / sum(map(len, hypnograms)), [], []
+    for example, codes in zip(examples, hypnograms, strict=True):
+        for lead in example.night.of("eeg"):
+            kept = (codes[lead.usable] >= 0) & (rng.random(lead.usable.sum()) < share)
+            rows.append(forest.lead_inputs(lead)[kept][:, columns])
+            labels.append(codes[lead.usable][kept])
+    inputs, targets = np.vstack(rows), np.concatenate(labels)
+    # Few subjects do not show how people differ. Noisy copies keep the trees from relying on that.
+    copies = min(
+        _ENOUGH_SUBJECTS // len({example.subject for example in examples}), most // len(targets)
+    )
+    noise = 0.6 * inputs.std(0) * rng.standard_normal((copies, *inputs.shape), np.float32)
+    return np.vstack([inputs, *(inputs + noise)]), np.tile(targets, copies + 1)
+
+
 def fit(
     examples: Sequence[Example],
     seed: int,
@@ -54,21 +82,11 @@ def fit(
 ) -> Bundle:
     classes, rng = classes_of_examples(examples, six_stages=six_stages), np.random.default_rng(seed)
     hypnograms = [example.codes(classes) for example in examples]
-    kept_share = _MOST_EPOCHS / sum(map(len, hypnograms))
-    rows, labels = [], []
-    for example, codes in zip(examples, hypnograms, strict=True):
-        for lead in example.night.of("eeg"):
-            kept = (codes[lead.usable] >= 0) & (rng.random(lead.usable.sum()) < kept_share)
-            rows.append(forest.lead_inputs(lead)[kept])
-            labels.append(codes[lead.usable][kept])
-    inputs, targets = np.vstack(rows), np.concatenate(labels)
-    if (subjects := len({example.subject for example in examples})) < _ENOUGH_SUBJECTS:
-        # Few subjects do not show how people differ. Shifted copies keep the trees from relying on it.
-        copies = min(_ENOUGH_SUBJECTS // subjects, _MOST_EPOCHS // len(targets))
-        shifts = rng.normal(0, 0.6, (copies, *inputs.shape)).astype(np.float32) * inputs.std(0)
-        inputs, targets = np.vstack([inputs, *(inputs + shifts)]), np.tile(targets, copies + 1)
+    inputs, targets = _sample(examples, hypnograms, rng, SELECTION_EPOCHS, slice(None))
     selected = MGCACO(n_features, random_state=seed).fit(inputs, targets).get_support(indices=True)
-    trees = new_forest(n_trees, seed).fit(inputs[:, selected], targets)
+    trees = new_forest(n_trees, seed).fit(
+        *_sample(examples, hypnograms, rng, _FOREST_EPOCHS, selected)
+    )
     manifest = _MANIFEST | {
         "classes": classes,
         "experts": [_EXPERT | {"selected": selected.tolist(), "codes": trees.classes_.tolist()}],
