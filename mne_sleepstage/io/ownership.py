@@ -52,7 +52,7 @@ def as_annotations(task: str, marks: Sequence[Mark]) -> Annotations:
     return Annotations(**_columns(task, marks))
 
 
-def extras_of(annotations: Annotations, index: int) -> dict[str, Any]:
+def extras_of(annotations: Annotations, index: int | np.integer) -> dict[str, Any]:
     """Give an annotation's extras, without the blanks that a CSV or BIDS table adds."""
     extras = annotations.extras[index].items()
     return {

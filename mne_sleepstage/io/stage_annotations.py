@@ -99,7 +99,7 @@ def _are_edits(raw: BaseRaw, own: np.ndarray, others: np.ndarray) -> bool:
     changed_ours = was_ours(raw.annotations, TASK)[others].all()
     return bool(
         changed_ours
-        or (sparse and (stood_alone or extras_of(raw.annotations, int(first)).get("reviewed")))
+        or (sparse and (stood_alone or extras_of(raw.annotations, first).get("reviewed")))
     )
 
 
