@@ -1,9 +1,12 @@
 """The forest, its feature selection, and fine-tuning, on the feature tables of Sleep-EDF.
 
-python benchmarks/sleepedf.py [forest] [finetune]
+python benchmarks/sleepedf.py [forest] [finetune] [mgcaco]
+
+"mgcaco" is "forest" without the two slow selectors beside it.
 """
 
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +38,7 @@ def candidates(night: TableNight) -> np.ndarray:
     return with_context(np.column_stack([night.rows, night.table[:, 24:31], *ratios]))
 
 
-def forest(nights: list[TableNight]) -> None:
+def forest(nights: list[TableNight], *, beside_others: bool = True) -> None:
     nights = sorted((night for night in nights if night.cassette), key=lambda night: night.fold)
     selectors = {
         "MGCACO": MGCACO(40, random_state=0),
@@ -44,6 +47,8 @@ def forest(nights: list[TableNight]) -> None:
         ),
         "no selection": SelectKBest(k="all"),
     }
+    if not beside_others:
+        selectors = {"MGCACO": selectors["MGCACO"]}
     alone, decoded = ({name: [] for name in selectors} for _ in range(2))
     for fold in range(N_FOLDS):
         seen = [night for night in nights if night.fold != fold]
@@ -102,5 +107,6 @@ def finetune(nights: list[TableNight]) -> None:
 
 
 if __name__ == "__main__":
+    parts = {"forest": forest, "finetune": finetune, "mgcaco": partial(forest, beside_others=False)}
     for part in sys.argv[1:] or ["forest", "finetune"]:
-        {"forest": forest, "finetune": finetune}[part](load_nights(DATA / "sleepedf_features"))
+        parts[part](load_nights(DATA / "sleepedf_features"))
