@@ -16,6 +16,7 @@ from helpers import write_edf
 from mne_bids import BIDSPath
 
 from mne_sleepstage import Breathing, Staging, files, score_bids, simulate_night, summarize_bids
+from mne_sleepstage.bids import layout
 from mne_sleepstage.cli import main
 from mne_sleepstage.io.tables import from_text, table_text
 
@@ -198,6 +199,16 @@ def test_a_full_disk_leaves_no_partial_file(root, out, monkeypatch):
         assert statuses(root, out) == ["failed", "up to date", "failed"]
     assert not [path for path in (out / "sub-01").rglob("*") if path.is_file()]
     assert statuses(root, out) == ["scored", "up to date", "scored"]
+
+
+def test_another_job_may_describe_the_dataset_meanwhile(root, out, monkeypatch):
+    def beside_another_job(path, text):
+        monkeypatch.setattr(layout, "write_whole", files.write_whole)
+        layout.prepare_dataset(out, root)
+        files.write_whole(path, text)
+
+    monkeypatch.setattr(layout, "write_whole", beside_another_job)
+    assert statuses(root, out, participants="02") == ["scored"]
 
 
 def test_jobs_can_share_one_output_folder(root, out):

@@ -112,8 +112,9 @@ def prepare_dataset(out: PathLike, root: Path) -> Path:
     out = Path(out)
     description = out / "dataset_description.json"
     link = Path(os.path.relpath(root.resolve(), out.resolve())).as_posix()
-    if description.exists():
-        found = json.loads(description.read_bytes())
+    # Looked at once, as another job may write it at any moment.
+    found = json.loads(description.read_bytes()) if description.exists() else None
+    if found is not None:
         makers = [
             maker.get("Description", "") + maker.get("Name", "")
             for maker in found.get("GeneratedBy", [])
@@ -144,7 +145,7 @@ def prepare_dataset(out: PathLike, root: Path) -> Path:
         "GeneratedBy": [
             {"Name": name, "Version": __version__, "Description": f"Scored by {SCORER}"}
         ],
-    } | (found if description.exists() else {})
+    } | (found or {})
     write_whole(
         description,
         json_text(content | {"DatasetLinks": {**content.get("DatasetLinks", {}), "raw": link}}),
