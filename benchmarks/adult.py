@@ -9,11 +9,11 @@ import pandas as pd
 from data import DATA, ucddb_night
 
 from mne_sleepstage import load_bundle
+from mne_sleepstage.core.stages import ADULT_STAGES, to_codes
 from mne_sleepstage.evaluation import metrics
-from mne_sleepstage.stages import ADULT_STAGES, to_codes
+from mne_sleepstage.pipeline.stage import epoch_onsets
 from mne_sleepstage.staging.ensemble import ask_experts, fuse, measure_for
 from mne_sleepstage.staging.experts import robustsleepnet
-from mne_sleepstage.staging.scoring import epoch_onsets
 
 PICKS = dict.fromkeys(["eeg", "eog", "emg"])
 

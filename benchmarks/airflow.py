@@ -12,9 +12,9 @@ from data import DATA
 from peers import psgscoring_events
 
 from mne_sleepstage import Breathing, apnea, compare, simulate_night
-from mne_sleepstage.breathing.findings import event_table
-from mne_sleepstage.evaluation.events import event_spans, match_events
-from mne_sleepstage.simulation.breathing import FAULTS
+from mne_sleepstage.evaluation.event_agreement import event_spans, match_events
+from mne_sleepstage.results.findings import event_table
+from mne_sleepstage.simulation.respiration import FAULTS
 
 NIGHTS = [
     (0, ()),

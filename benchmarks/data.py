@@ -6,7 +6,7 @@ from pathlib import Path
 import mne
 import numpy as np
 
-from mne_sleepstage.stages import ADULT_STAGES
+from mne_sleepstage.core.stages import ADULT_STAGES
 
 DATA = Path(os.environ.get("MNE_SLEEPSTAGE_DATA") or Path(__file__).parents[2] / "shared/data")
 

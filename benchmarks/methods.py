@@ -16,7 +16,7 @@ from data import DATA, stage_names, ucddb_night
 from interfaces import on_file, seconds
 
 import mne_sleepstage as api
-from mne_sleepstage.simulation.breathing import FAULTS
+from mne_sleepstage.simulation.respiration import FAULTS
 
 train = partial(api.train, progress=False)
 evaluate = partial(api.evaluate, progress=False)

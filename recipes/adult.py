@@ -20,9 +20,9 @@ from scipy.optimize import minimize
 from mne_sleepstage import Bundle
 from mne_sleepstage.bundles.bundle import open_graph, pack_arrays, run_graph
 from mne_sleepstage.bundles.registry import registry
+from mne_sleepstage.core.stages import ADULT_STAGES
 from mne_sleepstage.evaluation import metrics
 from mne_sleepstage.features.bands import network_inputs
-from mne_sleepstage.stages import ADULT_STAGES
 from mne_sleepstage.staging.fusion import decode, pool
 from mne_sleepstage.staging.hmm import count_transitions
 from mne_sleepstage.training.augment_montage import other_montage

@@ -20,11 +20,11 @@ from sklearn.calibration import CalibratedClassifierCV
 from xgboost import XGBClassifier
 
 from mne_sleepstage import Bundle
-from mne_sleepstage.breathing.detector import estimate_ahi, vote
-from mne_sleepstage.breathing.indices import severity_of
 from mne_sleepstage.bundles.bundle import open_graph, run_graph
 from mne_sleepstage.evaluation.metrics import auc, calibration_error
+from mne_sleepstage.events.breathing.detector import estimate_ahi, vote
 from mne_sleepstage.features.minutes import RECIPE, stacked_inputs
+from mne_sleepstage.results.breathing_indices import severity_of
 from mne_sleepstage.training.export import classifier_to_onnx
 from mne_sleepstage.training.two_tier import NETWORKS, extra_trees
 

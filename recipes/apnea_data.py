@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mne_sleepstage.breathing.oximetry import clean_spo2
+from mne_sleepstage.core.intervals import covered
+from mne_sleepstage.events.breathing.oximetry import clean_spo2
 from mne_sleepstage.features.minutes import beat_features, spo2_features
-from mne_sleepstage.intervals import covered
 
 
 class ScoredNight(NamedTuple):

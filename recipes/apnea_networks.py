@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from apnea_data import ScoredNight, load_nights
 
-from mne_sleepstage.breathing.detector import WINDOW
+from mne_sleepstage.events.breathing.detector import WINDOW
 from mne_sleepstage.features.minutes import SIGNALS, minute_inputs
 
 WORK = Path("build/apnea")

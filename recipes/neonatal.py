@@ -7,8 +7,8 @@ import numpy as np
 from publish import publish
 
 from mne_sleepstage import Bundle
-from mne_sleepstage.features.newborn import MARKERS
-from mne_sleepstage.stages import NEONATAL_STATES
+from mne_sleepstage.core.stages import NEONATAL_STATES
+from mne_sleepstage.features.newborn_markers import MARKERS
 
 # Per minute, in the order ASI LVI HVS TA: the hypnograms of 24 term newborns (Stoffer et al. 1988),
 # with wake and indeterminate sleep cut out and the gaps closed.

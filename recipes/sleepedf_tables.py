@@ -13,9 +13,9 @@ import mne
 import numpy as np
 
 from mne_sleepstage import read_hypnogram
+from mne_sleepstage.core.stages import ADULT_STAGES, to_codes
 from mne_sleepstage.features.bands import band_table
 from mne_sleepstage.signals.blocks import EPOCH_SAMPLES
-from mne_sleepstage.stages import ADULT_STAGES, to_codes
 
 MARGIN_EPOCHS = 60
 

@@ -15,9 +15,10 @@ import pytest
 from helpers import write_edf
 from mne_bids import BIDSPath
 
-from mne_sleepstage import Breathing, Staging, files, score_bids, simulate_night, summarize_bids
+from mne_sleepstage import Breathing, Staging, score_bids, simulate_night, summarize_bids
 from mne_sleepstage.bids import layout
 from mne_sleepstage.cli import main
+from mne_sleepstage.core import files
 from mne_sleepstage.io.tables import from_text, table_text
 
 

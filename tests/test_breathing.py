@@ -7,9 +7,9 @@ import pytest
 from helpers import changed, make_raw, write_edf
 
 from mne_sleepstage import Breathing, Staging, apnea, compare, read_hypnogram, simulate_night
-from mne_sleepstage.evaluation.events import event_spans, match_events
+from mne_sleepstage.evaluation.event_agreement import event_spans, match_events
 from mne_sleepstage.evaluation.metrics import auc
-from mne_sleepstage.simulation.breathing import FAULTS
+from mne_sleepstage.simulation.respiration import FAULTS
 
 TIMES = np.arange(1800 * 25) / 25
 

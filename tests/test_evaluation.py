@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn import metrics as sklearn
 
 from mne_sleepstage import Staging, compare, compare_scorers, consensus
-from mne_sleepstage.evaluation.events import match_events
+from mne_sleepstage.evaluation.event_agreement import match_events
 from mne_sleepstage.evaluation.metrics import auc
 
 NAMES = np.array(["W", "N1", "N2", "N3", "R"])

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mne_sleepstage import Breathing, Staging, read_hypnogram
-from mne_sleepstage.io import hypnogram
+from mne_sleepstage.io.hypnogram import reader
 
 STAGES = ["W", "N1", "N2", "N2", "N3", "R", "?"]
 NSRR = """<?xml version="1.0"?><PSGAnnotation><EpochLength>30</EpochLength><ScoredEvents>
@@ -230,6 +230,6 @@ def test_errors_name_the_cause(write, text, name, message):
 
 
 def test_an_oversized_file_is_refused(write, monkeypatch):
-    monkeypatch.setattr(hypnogram, "MAX_BYTES", 5)
+    monkeypatch.setattr(reader, "MAX_BYTES", 5)
     with pytest.raises(ValueError, match="limit"):
         read_hypnogram(write("W\nW\nW\nW"))

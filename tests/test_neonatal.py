@@ -7,7 +7,7 @@ from scipy import signal
 from mne_sleepstage import compare, simulate_night
 from mne_sleepstage.features.bank import bank_features
 from mne_sleepstage.features.extraction import measure
-from mne_sleepstage.features.newborn import ranges, spectral_markers
+from mne_sleepstage.features.newborn_markers import ranges, spectral_markers
 from mne_sleepstage.signals.montage import Lead
 from mne_sleepstage.simulation.newborn import newborn_signals
 

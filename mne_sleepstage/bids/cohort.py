@@ -17,8 +17,8 @@ from tqdm.auto import tqdm
 
 from ..bundles.bundle import Bundle
 from ..bundles.registry import Model, bundle_for, bundle_names, fetch_needs
-from ..files import PathLike
-from ..study import checked_options, score_study
+from ..core.files import PathLike
+from ..pipeline.tasks import checked_options, score_study
 from .derivatives import write_derivatives
 from .layout import BREATHING, STAGING, Source, find_sources, prepare_dataset
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ..io.vocabulary import APNEAS, DESATURATION, DISTURBED, HYPOPNEA
-from ..stages import UNSCORED
+from ..core.stages import UNSCORED
+from ..core.vocabulary import APNEAS, DESATURATION, DISTURBED, HYPOPNEA
 
 HED_VERSION = "score_2.1.0"
 

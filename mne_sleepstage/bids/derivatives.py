@@ -10,19 +10,17 @@ import pandas as pd
 from mne.io import BaseRaw
 
 from .._version import __version__
-from ..breathing.findings import COLUMNS, Findings, event_table
-from ..breathing.result import Breathing
-from ..files import PathLike, refuse_overwrite, replacing
+from ..core.files import PathLike, refuse_overwrite, replacing
+from ..core.timeline import TOLERANCE, duration, start_time
+from ..core.vocabulary import DISTURBED
 from ..io.event_annotations import write_breathing
-from ..io.ownership import TOLERANCE
 from ..io.recordings import read_recording
 from ..io.results import results_on
 from ..io.stage_annotations import read_staging, write_staging
 from ..io.tables import MISSING, from_text, table_text
-from ..io.vocabulary import DISTURBED
-from ..signals.checks import start_time
-from ..signals.reading import duration
-from ..staging.result import Staging
+from ..results.breathing import Breathing
+from ..results.findings import COLUMNS, Findings, event_table
+from ..results.staging import Staging
 from .columns import describe_columns
 from .layout import BREATHING, STAGING, Source, as_source, json_text, prepare_dataset
 

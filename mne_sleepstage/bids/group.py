@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..files import PathLike, write_whole
+from ..core.files import PathLike, write_whole
 from ..io.tables import write_table
 from .cohort import Labels, select_sources
 from .columns import describe_statistic

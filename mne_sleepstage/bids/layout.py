@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._version import __version__
-from ..files import PathLike, write_whole
+from ..core.files import PathLike, write_whole
 from ..io.ownership import SCORER
 from .columns import HED_VERSION
 

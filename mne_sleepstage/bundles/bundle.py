@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..files import PathLike, refuse_overwrite, write_whole
+from ..core.files import PathLike, refuse_overwrite, write_whole
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession

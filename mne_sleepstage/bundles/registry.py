@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from ..files import PathLike
+from ..core.files import PathLike
 from .bundle import Bundle, read_bundle
 
 CACHE_VARIABLE = "MNE_SLEEPSTAGE_CACHE"

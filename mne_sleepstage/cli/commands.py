@@ -12,7 +12,7 @@ import mne
 import mne_sleepstage as api
 
 from ..bundles.registry import bundle_for, bundle_names, cache_folder, fetch_needs
-from ..files import refuse_overwrite, write_whole
+from ..core.files import refuse_overwrite, write_whole
 from .parser import ROLES
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ def _score_file(path: Path, name: str, args: Namespace) -> None:
     from ..bids.layout import json_text
     from ..io.recordings import read_recording
     from ..io.tables import write_table
-    from ..study import score_study
+    from ..pipeline.tasks import score_study
 
     stages, events, summary, page = (
         args.output / f"{name}_{end}"

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from mne.utils import logger
 
-from ..breathing.result import Breathing
-from ..stages import UNSCORED, to_codes
-from ..staging.result import Staging
-from .events import BreathingAgreement, compare_breathing
-from .stages import Agreement, Pair, on_grid_of, shared_classes
+from ..core.stages import UNSCORED, to_codes
+from ..results.breathing import Breathing
+from ..results.staging import Staging
+from .event_agreement import BreathingAgreement, compare_breathing
+from .stage_agreement import Agreement, Pair, on_grid_of, shared_classes
 
 
 def _is_night(scoring: Any) -> bool:

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from mne.io import BaseRaw
 
+from ..core.stages import EPOCH_SECONDS
+from ..core.threads import n_threads
 from ..signals import quality
 from ..signals.blocks import FRAME_EPOCHS, MARGIN_SECONDS, Block, bridge_gaps
 from ..signals.montage import Lead
 from ..signals.reading import Reader, bad_spans
-from ..stages import EPOCH_SECONDS
-from ..threads import n_threads
 
 #: Gives one row for each epoch of a block.
 Extractor = Callable[[Block], np.ndarray]

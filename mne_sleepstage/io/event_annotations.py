@@ -9,21 +9,12 @@ import numpy as np
 from mne import Annotations
 from mne.io import BaseRaw
 
-from ..breathing.findings import COLUMNS, Findings, event_table
-from ..breathing.result import Breathing
-from ..signals.checks import start_time
-from ..signals.reading import duration
-from .ownership import (
-    TOLERANCE,
-    Mark,
-    as_annotations,
-    extras_of,
-    own_annotations,
-    replace_own,
-    was_ours,
-)
+from ..core.timeline import TOLERANCE, duration, start_time
+from ..core.vocabulary import APNEAS, BESIDE, DESATURATION, DISTURBED, HYPOPNEA, event_of
+from ..results.breathing import Breathing
+from ..results.findings import COLUMNS, Findings, event_table
+from .ownership import Mark, as_annotations, extras_of, own_annotations, replace_own, was_ours
 from .stage_annotations import Scorer, check_scorer, read_staging
-from .vocabulary import APNEAS, BESIDE, DESATURATION, DISTURBED, HYPOPNEA, event_of
 
 TASK = "breathing"
 #: One marker at the first sample holds what indices need besides the events.

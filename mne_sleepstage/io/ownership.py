@@ -9,12 +9,10 @@ import numpy as np
 from mne import Annotations
 from mne.io import BaseRaw
 
-from ..signals.reading import duration
-from .vocabulary import BESIDE
+from ..core.timeline import TOLERANCE, duration
+from ..core.vocabulary import BESIDE
 
 SCORER = "mne-sleepstage"
-#: FIF stores onsets as float32, which is this coarse after some days.
-TOLERANCE = 0.13
 
 
 class Mark(NamedTuple):

@@ -6,7 +6,7 @@ from pathlib import Path
 import mne
 from mne.io import BaseRaw
 
-from ..files import PathLike
+from ..core.files import PathLike
 
 
 def read_recording(path: PathLike, *, encoding: str = "utf8") -> BaseRaw:

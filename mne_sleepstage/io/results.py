@@ -2,8 +2,8 @@
 
 from mne.io import BaseRaw
 
-from ..breathing.result import Breathing
-from ..staging.result import Staging
+from ..results.breathing import Breathing
+from ..results.staging import Staging
 from .event_annotations import read_breathing
 from .stage_annotations import read_staging
 

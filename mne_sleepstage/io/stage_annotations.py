@@ -9,15 +9,14 @@ import numpy as np
 from mne import Annotations
 from mne.io import BaseRaw
 
-from ..intervals import covered
-from ..signals.checks import start_time
-from ..signals.reading import duration
-from ..stages import UNSCORED
-from ..staging.result import Staging
-from ..staging.statistics import lights_on_raw
-from .epoching import epochs_between, find_grid, largest_overlap, until_next
+from ..core.epochs import epochs_between, find_grid, largest_overlap, until_next
+from ..core.intervals import covered
+from ..core.stages import UNSCORED
+from ..core.timeline import duration, start_time
+from ..core.vocabulary import BESIDE, event_of, says_stage, stage_of
+from ..results.sleep_statistics import lights_on_raw
+from ..results.staging import Staging
 from .ownership import Mark, as_annotations, extras_of, own_annotations, replace_own, was_ours
-from .vocabulary import BESIDE, event_of, says_stage, stage_of
 
 Scorer = Literal["human", "model"] | None
 TASK = "staging"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..files import write_whole
+from ..core.files import write_whole
 
 MISSING = "n/a"
 # A spreadsheet runs a cell that starts with one of these, unless an apostrophe goes first.

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
-from ..stages import EPOCH_SECONDS
+from ..core.stages import EPOCH_SECONDS
 
 SFREQ = 100
 EPOCH_SAMPLES = EPOCH_SECONDS * SFREQ

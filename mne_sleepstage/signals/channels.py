@@ -8,8 +8,9 @@ from typing import Literal
 import numpy as np
 from mne.io import BaseRaw
 
+from ..core.text import words
 from .edf import sensor_and_unit
-from .labels import OTHER, SOME_EEG, SOME_FLOW, SOME_PRESSURE, role_of_label, words
+from .labels import OTHER, SOME_EEG, SOME_FLOW, SOME_PRESSURE, role_of_label
 
 ROLES = (
     *("eeg", "eog", "emg_chin", "emg_leg", "ecg"),

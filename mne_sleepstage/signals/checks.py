@@ -1,15 +1,14 @@
 """What a recording must satisfy before it is scored."""
 
-from datetime import date, datetime, timedelta
+from datetime import date
 
 import numpy as np
 from mne.io import BaseRaw
 
-from ..stages import EPOCH_SECONDS
+from ..core.stages import EPOCH_SECONDS
+from ..core.timeline import MAX_DAYS, duration
 from .edf import gaps
-from .reading import duration
 
-MAX_DAYS = 14
 _ANONYMOUS_DATE = date(1985, 1, 1)  # what EDF writers put in place of a date
 
 
@@ -45,12 +44,6 @@ def scored_span(raw: BaseRaw, tmin: float | None, tmax: float | None) -> tuple[f
             f"itself, such as with tmax={pauses[0][0]:g}, or export the study as continuous EDF+C."
         )
     return float(start), float(stop)
-
-
-def start_time(raw: BaseRaw) -> datetime | None:
-    """Give the clock time of the Raw's first sample."""
-    measured = raw.info["meas_date"]
-    return measured and measured + timedelta(seconds=raw.first_time)
 
 
 def age_in_days(raw: BaseRaw) -> int | None:

@@ -1,8 +1,8 @@
 """What a channel's label says by itself."""
 
 import re
-import unicodedata
-from functools import lru_cache
+
+from ..core.text import words
 
 MASTOIDS = {"a1": "m1", "a2": "m2", "m1": "m1", "m2": "m2"}
 #: Roles that the rest of the montage has to settle.
@@ -45,13 +45,6 @@ _RULES = [
     ("eog", r"eog|eye|\b[lr]oc\b|\b[lr]oc[am][12]|\bauge|\boeil|ocul"),
 ]
 _COMPILED = [(role, re.compile(pattern)) for role, pattern in _RULES]
-
-
-@lru_cache(maxsize=4096)
-def words(label: str) -> str:
-    """Spell a label as lower-case words without accents or punctuation."""
-    plain = unicodedata.normalize("NFKD", label).encode("ascii", "ignore").decode()
-    return " ".join(re.findall(r"[a-z0-9$]+", plain.lower()))
 
 
 def electrodes(label: str) -> tuple[str, str | None] | None:

@@ -8,9 +8,10 @@ import mne
 import numpy as np
 from mne.io import BaseRaw
 
+from ..core.text import words
 from .channels import Pick, picked_names, unknown_channel
 from .edf import recorded_rate
-from .labels import MASTOIDS, electrodes, words
+from .labels import MASTOIDS, electrodes
 
 #: The slowest sampling, in Hz, that carries each role's band.
 MIN_RATE = {"eeg": 50, "eog": 40, "emg": 60}

@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..intervals import covered, fill, long_runs
-from ..stages import EPOCH_SECONDS
+from ..core.intervals import covered, fill, long_runs
+from ..core.stages import EPOCH_SECONDS
 from .blocks import WELCH_FREQS, Block
 
 #: The usual median amplitude of each role in µV, and the range outside which the gain is wrong.

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from mne.io import BaseRaw
 
+from ..core.timeline import Timeline
 from .edf import native_channel
 
 
@@ -44,19 +45,14 @@ class Reader:
         return data
 
 
-def duration(raw: BaseRaw) -> float:
-    """Give the seconds that a Raw spans, to the end of its last sample."""
-    return float(raw.n_times / raw.info["sfreq"])
-
-
 def bad_spans(raw: BaseRaw, channels: Iterable[str]) -> np.ndarray:
     """Give the (start, stop) seconds that ``BAD`` annotations mark for any of `channels`."""
-    annotations, wanted = raw.annotations, set(channels)
+    timeline, wanted = Timeline.from_raw(raw), set(channels)
     bad = [
-        index
-        for index, description in enumerate(annotations.description)
-        if description.lower().startswith("bad")
-        and (not annotations.ch_names[index] or wanted & set(annotations.ch_names[index]))
+        row
+        for row, (text, names) in enumerate(
+            zip(timeline.texts, raw.annotations.ch_names, strict=True)
+        )
+        if text.lower().startswith("bad") and (not names or wanted & set(names))
     ]
-    starts = annotations.onset[bad] - raw.first_time
-    return np.column_stack([starts, starts + annotations.duration[bad]])
+    return timeline.spans[bad]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..stages import ADULT_STAGES, EPOCH_SECONDS, to_codes
+from ..core.stages import ADULT_STAGES, EPOCH_SECONDS, to_codes
 from .synthesis import HOP, add_waves, bump, frame_freqs, shaped_noise, wander
 
 # Amplitudes in µV, in the order W N1 N2 N3 R.

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from ..stages import EPOCH_SECONDS, NEONATAL_PATTERNS, to_codes
+from ..core.stages import EPOCH_SECONDS, NEONATAL_PATTERNS, to_codes
 from .synthesis import HOP, frame_freqs, shaped_noise, wander
 
 ELECTRODES = ("Fp1", "Fp2", "C3", "C4", "T3", "T4", "O1", "O2", "Cz")

@@ -77,7 +77,7 @@ class Explanation:
 
         `axes` are three axes, or None to make a figure.
         """
-        from ..viz.explanation import plot_explanation
+        from ..viz.explanation_plot import plot_explanation
 
         return plot_explanation(self, raw, axes=axes, show=show)
 

@@ -8,12 +8,12 @@ from itertools import pairwise
 import numpy as np
 from mne.io import BaseRaw
 
+from ..core.intervals import fill, merge, runs
+from ..core.stages import EPOCH_SECONDS
 from ..features.extraction import Extractor, Measured, measure
-from ..intervals import fill, merge, runs
 from ..signals.channels import Pick, listed
 from ..signals.edf import recorded_rate
 from ..signals.montage import MIN_RATE, Lead, is_fast_enough, named_leads
-from ..stages import EPOCH_SECONDS
 
 _HOUR = 3600 // EPOCH_SECONDS
 

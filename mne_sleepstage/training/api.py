@@ -9,14 +9,14 @@ from typing import Any, Literal
 import numpy as np
 from mne.io import BaseRaw
 
-from ..breathing.result import Breathing
-from ..breathing.scoring import apnea
 from ..bundles.bundle import Bundle
 from ..bundles.registry import Model, load_bundle
 from ..evaluation.comparison import compare
-from ..evaluation.events import BreathingAgreement
-from ..evaluation.stages import Agreement
-from ..staging.scoring import stage
+from ..evaluation.event_agreement import BreathingAgreement
+from ..evaluation.stage_agreement import Agreement
+from ..pipeline.apnea import apnea
+from ..pipeline.stage import stage
+from ..results.breathing import Breathing
 from .examples import scorers_stages, subject_folds
 from .recordings import as_recordings, each
 

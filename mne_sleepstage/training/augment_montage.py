@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ..core.stages import ADULT_STAGES
 from ..features.bands import N_POWERS, POWER_BANDS
-from ..stages import ADULT_STAGES
 
 #: The `descriptors` of one lead, and the stage code of each epoch (-1 where unscored).
 ScoredLead = tuple[np.ndarray, np.ndarray]

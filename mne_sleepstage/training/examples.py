@@ -8,15 +8,15 @@ import numpy as np
 from mne.io import BaseRaw
 
 from ..bundles.bundle import Bundle
-from ..evaluation.stages import on_grid_of, shared_classes
+from ..core.stages import UNSCORED, to_codes
+from ..evaluation.stage_agreement import on_grid_of, shared_classes
 from ..io.stage_annotations import read_staging
+from ..pipeline.stage import epoch_onsets, staging_from
+from ..results.staging import Staging
 from ..signals.channels import Pick
 from ..signals.checks import scored_span
-from ..stages import UNSCORED, to_codes
 from ..staging.ensemble import measure_for
 from ..staging.night import Night
-from ..staging.result import Staging
-from ..staging.scoring import epoch_onsets, staging_from
 
 Picks = Mapping[str, Pick]
 

@@ -13,11 +13,10 @@ from mne.io import BaseRaw
 
 from ..bids.cohort import read_source
 from ..bids.layout import Source, find_sources
-from ..io.hypnogram import read_hypnogram
+from ..core.timeline import duration, start_time
+from ..io.hypnogram.reader import read_hypnogram
 from ..io.recordings import read_recording
 from ..io.stage_annotations import read_staging
-from ..signals.checks import start_time
-from ..signals.reading import duration
 
 
 class Recording(NamedTuple):

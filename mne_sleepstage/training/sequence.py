@@ -6,8 +6,8 @@ import keras
 import numpy as np
 from keras import layers
 
+from ..core.stages import ADULT_STAGES
 from ..features.bands import N_INPUTS, network_inputs
-from ..stages import ADULT_STAGES
 from .augment_montage import ScoredLead, other_montage
 from .loop import Batch, one_hot
 

@@ -5,9 +5,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ..core.stages import to_codes
 from ..evaluation import metrics
-from ..stages import to_codes
-from ..staging.result import Staging
+from ..results.staging import Staging
 from .style import finish, panels
 
 

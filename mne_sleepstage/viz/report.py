@@ -14,15 +14,15 @@ from mne.io import BaseRaw
 
 from .._version import __version__
 from ..bids.columns import describe_statistic
-from ..breathing.result import Breathing
 from ..bundles.registry import bundle_names, load_bundle
+from ..core.files import PathLike, refuse_overwrite, replacing
+from ..core.vocabulary import DESATURATION
 from ..features.extraction import Measured
-from ..files import PathLike, refuse_overwrite, replacing
 from ..io.results import results_on
-from ..io.vocabulary import DESATURATION
+from ..results.breathing import Breathing
+from ..results.staging import Staging
 from ..staging.night import describe_faults
-from ..staging.result import Staging
-from .night import draw_night, measure_leads
+from .overview import draw_night, measure_leads
 from .style import BLUE
 
 _NOTICE = f"<p>Made by mne-sleepstage {__version__}: research software, not a medical device.</p>"

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from charset_normalizer import from_bytes
 
-from ...signals.labels import words
-from ...stages import EPOCH_SECONDS
-from ..vocabulary import event_of, says_stage, stage_of
+from ...core.stages import EPOCH_SECONDS
+from ...core.text import words
+from ...core.vocabulary import event_of, says_stage, stage_of
 from . import times
 from .entries import Entry, Scoring
 

@@ -5,8 +5,8 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from ...stages import EPOCH_SECONDS
-from ..vocabulary import HYPOPNEA, SCHEMES
+from ...core.stages import EPOCH_SECONDS
+from ...core.vocabulary import HYPOPNEA, SCHEMES
 from .entries import Entry, Scoring
 
 

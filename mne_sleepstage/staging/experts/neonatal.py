@@ -6,10 +6,16 @@ import numpy as np
 from scipy import ndimage
 
 from ...bundles.bundle import Bundle
+from ...core.intervals import long_runs
+from ...core.stages import NEONATAL_PATTERNS, NEONATAL_STATES, to_codes
 from ...features.extraction import Measured
-from ...features.newborn import MARKERS, aeeg_margins, ranges, spectral_markers, state_markers
-from ...intervals import long_runs
-from ...stages import NEONATAL_PATTERNS, NEONATAL_STATES, to_codes
+from ...features.newborn_markers import (
+    MARKERS,
+    aeeg_margins,
+    ranges,
+    spectral_markers,
+    state_markers,
+)
 from ..night import Night
 from . import Extractors, Settings
 

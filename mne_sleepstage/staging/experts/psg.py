@@ -4,7 +4,7 @@ import numpy as np
 
 from ...bundles.bundle import Bundle
 from ...bundles.windows import in_windows
-from ...features import psg
+from ...features import multitaper
 from ...signals.montage import Lead
 from ..night import Night
 from . import Extractors, Settings
@@ -12,7 +12,9 @@ from . import Extractors, Settings
 RECIPE = 1
 WINDOW = 24
 
-_BIN = np.r_[np.tile(np.arange(psg.N_BINS), psg.N_WINDOWS), np.full(psg.N_SUMMARIES, -1)]
+_BIN = np.r_[
+    np.tile(np.arange(multitaper.N_BINS), multitaper.N_WINDOWS), np.full(multitaper.N_SUMMARIES, -1)
+]
 _BINS = {
     "slow waves": (0, 4),
     "theta": (4, 8),
@@ -21,12 +23,13 @@ _BINS = {
     "summaries": (-1, 0),
 }
 GROUPS = {
-    name: [(psg.multitaper, (_BIN >= low) & (_BIN < high))] for name, (low, high) in _BINS.items()
+    name: [(multitaper.multitaper, (_BIN >= low) & (_BIN < high))]
+    for name, (low, high) in _BINS.items()
 }
 
 
 def extractors(settings: Settings) -> Extractors:
-    return {role: [psg.multitaper] for role in settings["roles"]}
+    return {role: [multitaper.multitaper] for role in settings["roles"]}
 
 
 def _group(lead: Lead) -> str:
@@ -39,10 +42,10 @@ def night_inputs(night: Night) -> np.ndarray:
 
     An EEG group that is absent takes the mean of the others.
     """
-    rows = np.zeros((len(night), len(psg.GROUPS), psg.GROUP_WIDTH), np.float32)
+    rows = np.zeros((len(night), len(multitaper.GROUPS), multitaper.GROUP_WIDTH), np.float32)
     for lead in night.leads:
-        values = psg.in_absolute_terms(lead.features[psg.multitaper], lead.microvolts)
-        group = rows[:, psg.GROUPS.index(_group(lead.lead))]
+        values = multitaper.in_absolute_terms(lead.features[multitaper.multitaper], lead.microvolts)
+        group = rows[:, multitaper.GROUPS.index(_group(lead.lead))]
         group[:, :-1] += values * lead.usable[:, None]
         group[:, -1] += lead.usable
     eeg = rows[:, :3]
@@ -54,7 +57,7 @@ def night_inputs(night: Night) -> np.ndarray:
 def _run(rows: np.ndarray, bundle: Bundle, graph: str) -> np.ndarray:
     scaling = bundle.arrays("scaling.npz")
     return in_windows(
-        lambda batch: bundle.run(graph, psg.standardised(batch, **scaling)), rows, WINDOW, 4
+        lambda batch: bundle.run(graph, multitaper.standardised(batch, **scaling)), rows, WINDOW, 4
     )
 
 

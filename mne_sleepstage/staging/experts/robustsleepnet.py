@@ -13,9 +13,9 @@ from scipy import fft
 from ...bundles.bundle import Bundle
 from ...bundles.checkpoint import read_tensors
 from ...bundles.registry import checked_bytes, fetch, registry
+from ...core.threads import n_threads
 from ...features.extraction import Measured
 from ...signals.blocks import Block
-from ...threads import n_threads
 from ..night import Night
 from . import Extractors, Settings
 

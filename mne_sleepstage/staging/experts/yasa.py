@@ -13,10 +13,10 @@ from scipy.special import softmax
 
 from ...bundles.bundle import Bundle
 from ...bundles.registry import checked_bytes
+from ...core.stages import ADULT_STAGES, EPOCH_SECONDS
+from ...core.threads import n_threads
 from ...features.extraction import Measured
 from ...features.trees import NIGHT_EPOCHS, tree_features, tree_inputs
-from ...stages import ADULT_STAGES, EPOCH_SECONDS
-from ...threads import n_threads
 from ..night import Night
 from . import Extractors, Settings, over_eeg_leads
 

@@ -8,18 +8,18 @@ import keras
 import numpy as np
 from mne.io import BaseRaw
 
-from ...breathing import learned
-from ...breathing.findings import Findings
-from ...breathing.result import Breathing
-from ...breathing.scoring import add_events, stage_if_possible
-from ...breathing.study import Study, choose_channels, read_study
-from ...breathing.traces import RATE
 from ...bundles.bundle import Bundle
-from ...evaluation.events import TYPES, event_spans
-from ...intervals import fill
+from ...core.intervals import fill
+from ...core.vocabulary import APNEAS
+from ...evaluation.event_agreement import TYPES, event_spans
+from ...events.breathing import learned
+from ...events.breathing.sensors import Sensors, choose_channels, read_sensors
+from ...events.breathing.traces import RATE
 from ...io.event_annotations import read_breathing
 from ...io.stage_annotations import read_staging
-from ...io.vocabulary import APNEAS
+from ...pipeline.apnea import add_events, stage_if_possible
+from ...results.breathing import Breathing
+from ...results.findings import Findings
 from ...signals.channels import find_channels
 from ...signals.checks import scored_span
 from ..batches import Labelled, fit_windows
@@ -31,7 +31,7 @@ from ..two_tier import NETWORKS, build_tier_one, extra_trees
 
 @dataclass
 class Example:
-    study: Study
+    sensors: Sensors
     inputs: np.ndarray
     reference: Breathing
     subject: str = ""
@@ -42,9 +42,9 @@ class Example:
         for kind in TYPES:
             code = learned.CLASSES.index(APNEAS[0] if kind == APNEAS[3] else kind)
             codes[fill(event_spans(events[events["type"] == kind]).round(), len(codes))] = code
-        assert self.study.flow is not None
+        assert self.sensors.flow is not None
         return Labelled(
-            self.inputs, np.where(self.study.flow.for_apnea[::RATE] >= 0, codes, -1), self.subject
+            self.inputs, np.where(self.sensors.flow.for_apnea[::RATE] >= 0, codes, -1), self.subject
         )
 
 
@@ -54,29 +54,29 @@ def prepare(raw: BaseRaw, picks: Picks) -> Example:
     chosen = choose_channels(
         raw, found, {role: picks.get(role) for role in ("airflow", "thorax", "abdomen", "spo2")}
     )
-    study = read_study(raw, found, chosen)
-    if reference is None or study.flow is None:
+    sensors = read_sensors(raw, found, chosen)
+    if reference is None or sensors.flow is None:
         raise ValueError(
             "it needs working airflow or belts, and a scorer's events; this package's own are never "
             "taken for labels. Name the channels, and add read_hypnogram(path).to_annotations()."
         )
     return Example(
-        study,
+        sensors,
         learned.second_inputs(
-            raw, study, study.flow, read_staging(raw) or stage_if_possible(raw, found)
+            raw, sensors, sensors.flow, read_staging(raw) or stage_if_possible(raw, found)
         ),
         reference,
     )
 
 
 def predict(example: Example, bundle: Bundle) -> Breathing:
-    assert example.study.flow is not None
-    findings = Findings(example.study.seconds, "", bundle.validation, model=bundle.name)
+    assert example.sensors.flow is not None
+    findings = Findings(example.sensors.seconds, "", bundle.validation, model=bundle.name)
     events = add_events(
         findings,
-        example.study,
+        example.sensors,
         3,
-        learned.learned_reductions(example.inputs, example.study.flow, bundle),
+        learned.learned_reductions(example.inputs, example.sensors.flow, bundle),
     )
     return Breathing(events, findings, example.reference.staging)
 

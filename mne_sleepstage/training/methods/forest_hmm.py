@@ -8,9 +8,9 @@ from mne.io import BaseRaw
 from sklearn.ensemble import RandomForestClassifier
 
 from ...bundles.bundle import Bundle
+from ...core.threads import n_threads
 from ...staging.experts import forest
 from ...staging.hmm import count_transitions
-from ...threads import n_threads
 from ..examples import Example, Picks, classes_of_examples, measure_example, new_card
 from ..examples import predict as predict
 from ..export import classifier_to_onnx

@@ -9,7 +9,7 @@ from mne.io import BaseRaw
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from ...bundles.bundle import Bundle
-from ...stages import NEONATAL_PATTERNS, NEONATAL_STATES
+from ...core.stages import NEONATAL_PATTERNS, NEONATAL_STATES
 from ...staging.experts import bank_bilstm
 from ...staging.hmm import count_transitions
 from ..batches import Labelled, fit_windows

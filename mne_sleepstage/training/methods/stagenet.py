@@ -9,8 +9,8 @@ from keras import layers, ops
 from ...bundles.bundle import Bundle
 from ..examples import Example
 from ..examples import predict as predict
-from ..psg import fit_bundle, inputs_of, network_input
-from ..psg import prepare as prepare
+from ..spectrogram_networks import fit_bundle, inputs_of, network_input
+from ..spectrogram_networks import prepare as prepare
 
 ARCHITECTURES = ("cnn-rnn", "cnn", "rnn")
 

@@ -11,8 +11,8 @@ from .. import loop
 from ..batches import Labelled, draw_windows, perturbed
 from ..examples import Example
 from ..examples import predict as predict
-from ..psg import Inputs, fit_bundle, inputs_of, labelled, masked, network_input
-from ..psg import prepare as prepare
+from ..spectrogram_networks import Inputs, fit_bundle, inputs_of, labelled, masked, network_input
+from ..spectrogram_networks import prepare as prepare
 
 _WIDTH, _HEADS = 48, 2
 

@@ -1,0 +1,1 @@
+"""Names, intervals, epochs, times and files: what every other part shares."""

@@ -1,0 +1,143 @@
+"""The one conversion between a Raw's times and ours, which count from its first sample."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from mne import Annotations
+from mne.io import BaseRaw
+
+#: The longest recording or scoring. Anything longer has its times in a wrong unit.
+MAX_DAYS = 14
+#: Times that differ by less are equal: FIF stores onsets as float32, this coarse after some days.
+TOLERANCE = 0.13
+
+# MNE marks each join of `concatenate_raws` with this text.
+_JOIN = "EDGE boundary"
+# BrainVision files put this before every text.
+_COMMENT = "Comment/"
+
+
+def duration(raw: BaseRaw) -> float:
+    """Give the seconds that a Raw spans, to the end of its last sample."""
+    return float(raw.n_times / raw.info["sfreq"])
+
+
+def start_time(raw: BaseRaw) -> datetime | None:
+    """Give the clock time of the Raw's first sample."""
+    measured = raw.info["meas_date"]
+    return measured and measured + timedelta(seconds=raw.first_time)
+
+
+class Mark(NamedTuple):
+    """One annotation, in seconds from the first sample."""
+
+    onset: float
+    duration: float
+    text: str
+    extras: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """The annotations of a recording, in seconds from its first sample."""
+
+    starts: np.ndarray
+    stops: np.ndarray
+    texts: np.ndarray
+    extras: Sequence[Mapping[str, Any]]
+    seconds: float
+    #: How far an export may have moved the end of an annotation.
+    tolerance: float = TOLERANCE
+    start: datetime | None = field(default=None, kw_only=True)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    @classmethod
+    def from_raw(cls, raw: BaseRaw) -> "Timeline":
+        annotations = raw.annotations
+        starts = annotations.onset - raw.first_time
+        # BrainVision rounds both the onset and the duration down to a sample.
+        tolerance = max(TOLERANCE, 2.01 / raw.info["sfreq"])
+        return cls(
+            starts,
+            starts + np.nan_to_num(annotations.duration),
+            _plain(annotations.description),
+            list(annotations.extras),
+            duration(raw),
+            tolerance,
+            start=start_time(raw),
+        )
+
+    @classmethod
+    def from_marks(cls, marks: Sequence[Mark], seconds: float) -> "Timeline":
+        starts, lengths = np.reshape([mark[:2] for mark in marks], (-1, 2)).astype(float).T
+        texts = _plain(mark.text for mark in marks)
+        return cls(starts, starts + lengths, texts, [mark.extras or {} for mark in marks], seconds)
+
+    def with_marks(self, marks: Sequence[Mark]) -> "Timeline":
+        """Add annotations after the last, so that every row keeps its number."""
+        more = Timeline.from_marks(marks, self.seconds)
+        return replace(
+            self,
+            starts=np.r_[self.starts, more.starts],
+            stops=np.r_[self.stops, more.stops],
+            texts=np.r_[self.texts, more.texts],
+            extras=[*self.extras, *more.extras],
+        )
+
+    @cached_property
+    def spans(self) -> np.ndarray:
+        return np.column_stack([self.starts, self.stops])
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """The start, each join and the end: where a crop may have cut annotations short."""
+        return np.unique(np.r_[0, self.starts[self.texts == _JOIN], self.seconds])
+
+    def part_at(self, times: np.ndarray | float) -> np.ndarray:
+        """Give the number of the joined recording that holds each time."""
+        return np.searchsorted(self.edges[1:-1], np.asarray(times) + self.tolerance)
+
+    def at_edge(self, times: np.ndarray) -> np.ndarray:
+        # An EDF export pads the recording to a whole second.
+        near_end = times > self.seconds - 1 - self.tolerance
+        return near_end | (np.abs(times[..., None] - self.edges).min(-1) <= self.tolerance)
+
+    def translated(self, translate: Any) -> np.ndarray:
+        """Apply `translate` to every text. It gives a name, or None for an empty one."""
+        names = {text: translate(text) or "" for text in set(self.texts)}
+        return np.array([names[text] for text in self.texts], object)
+
+    def extras_of(self, row: int | np.integer) -> dict[str, Any]:
+        """Give an annotation's extras, without the blanks that a CSV or BIDS table adds."""
+        items = dict(self.extras[int(row)]).items()
+        return {k: value for k, value in items if value == value and value not in (None, "", "n/a")}
+
+
+def _plain(texts: Iterable[str]) -> np.ndarray:
+    return np.array([str(text).removeprefix(_COMMENT) for text in texts], object)
+
+
+def _columns(marks: Sequence[Mark], shift: float) -> dict[str, list]:
+    return {
+        "onset": [mark.onset + shift for mark in marks],
+        "duration": [mark.duration for mark in marks],
+        "description": [mark.text for mark in marks],
+        "extras": [mark.extras and dict(mark.extras) for mark in marks],
+    }
+
+
+def as_annotations(marks: Sequence[Mark], origin: datetime | None = None) -> Annotations:
+    return Annotations(**_columns(marks, 0), orig_time=origin)
+
+
+def replace_annotations(raw: BaseRaw, rows: np.ndarray, marks: Sequence[Mark]) -> None:
+    """Delete the annotations with the numbers `rows`, and add `marks`."""
+    # set_annotations would shift the others on a cropped Raw that has no meas_date.
+    raw.annotations.delete(rows[rows < len(raw.annotations)])
+    raw.annotations.append(**_columns(marks, raw.first_time))

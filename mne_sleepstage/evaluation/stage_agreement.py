@@ -1,0 +1,249 @@
+"""Agreement between two scorings of sleep stages."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+import pandas as pd
+
+from ..core.epochs import largest_overlap
+from ..core.stages import ADULT_STAGES, NEONATAL_STATES, RK_STAGES, UNSCORED, to_codes
+from ..core.timeline import TOLERANCE
+from ..results.staging import Staging
+from . import metrics
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_OVERALL = {"kappa": metrics.kappa, "accuracy": metrics.accuracy, "macro_f1": metrics.macro_f1}
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two scorings of one night on the reference's epochs."""
+
+    reference: Staging
+    predicted: Staging
+    same_grid: bool
+
+
+def on_grid_of(reference: Staging, predicted: Staging) -> Pair:
+    """Match by time: each epoch of the reference gets the predicted stage that covers most of it."""
+    onsets, epoch = reference.onsets, reference.epoch_seconds
+    starts = predicted.onsets
+    if reference.start and predicted.start:
+        shift = (predicted.start - reference.start).total_seconds()
+        # Dates further apart than that were anonymised, or are not both real.
+        starts = starts + shift * (abs(shift) < max(onsets[-1], starts[-1]))
+    spans = np.column_stack([starts, starts + predicted.epoch_seconds])
+    stages = largest_overlap(spans, predicted.stages, onsets, epoch)
+    nearest = (np.searchsorted(starts, onsets + epoch / 2, "right") - 1).clip(0)
+    known = (stages != UNSCORED) & (stages == predicted.stages[nearest])
+    offset = (starts[0] - onsets[0] + epoch / 2) % epoch - epoch / 2
+    moved = replace(
+        predicted,
+        stages=stages,
+        onsets=onsets,
+        proba=np.where(known[:, None], predicted.proba[nearest], np.nan),
+        reasons=predicted.reasons[nearest],
+        edited=predicted.edited[nearest],
+        epoch_seconds=epoch,
+        start=reference.start,
+        lights=reference.lights,
+    )
+    return Pair(reference, moved, abs(offset) < TOLERANCE and epoch == predicted.epoch_seconds)
+
+
+def shared_classes(stagings: Sequence[Staging]) -> tuple[str, ...]:
+    """Give the finest classes that all scorings tell apart."""
+    schemes = {staging.classes for staging in stagings if (staging.stages != UNSCORED).any()}
+    if len(schemes) <= 1:
+        return schemes.pop() if schemes else stagings[0].classes
+    if schemes <= {ADULT_STAGES, RK_STAGES}:
+        return ADULT_STAGES
+    if any("N2" in scheme for scheme in schemes):
+        raise ValueError(
+            f"Cannot compare the stages {sorted(schemes)}. Pass adult or neonatal scorings alone."
+        )
+    return NEONATAL_STATES
+
+
+class Agreement:
+    """How two scorings of sleep stages agree, pooled over nights.
+
+    Attributes
+    ----------
+    kappa, accuracy, macro_f1 : float
+        Cohen's kappa, the share of equal epochs, and the mean F1 of the stages in use.
+    f1 : pandas.Series
+        The F1 of each stage.
+    confusion : pandas.DataFrame
+        Counts of epochs, with the reference in rows.
+    per_night : pandas.DataFrame
+        The same measures for each night, with its counts of epochs.
+    n_epochs, n_unscored : int
+        The reference's epochs that were compared, and those left out as ``"?"`` or missing.
+    alignment : str
+        How the epochs were matched.
+    """
+
+    def __init__(self, pairs: Sequence[Pair]) -> None:
+        self._pairs = pairs
+        self._classes = shared_classes(
+            [one for pair in pairs for one in (pair.reference, pair.predicted)]
+        )
+        self._codes = [
+            (
+                to_codes(pair.reference.stages, self._classes),
+                to_codes(pair.predicted.stages, self._classes),
+            )
+            for pair in pairs
+        ]
+        self._nightly = np.array(
+            [metrics.confusion_matrix(*codes, len(self._classes)) for codes in self._codes]
+        )
+        pooled, lengths = self._nightly.sum(0), np.array([len(pair.reference) for pair in pairs])
+        if not pooled.any():
+            raise ValueError(
+                "The two scorings have no scored epoch in common. Check that they are of the same "
+                "night, and that their onsets count from the same first sample."
+            )
+        self.kappa, self.accuracy, self.macro_f1 = (
+            float(measure(pooled)) for measure in _OVERALL.values()
+        )
+        self.f1 = pd.Series(metrics.f1(pooled), self._classes, name="f1")
+        self.confusion = metrics.labelled(pooled, self._classes)
+        self.n_epochs, self.n_unscored = int(pooled.sum()), int(lengths.sum() - pooled.sum())
+        counts = self._nightly.sum((1, 2))
+        self.per_night = pd.DataFrame(
+            {name: measure(self._nightly) for name, measure in _OVERALL.items()}
+            | {
+                f"f1_{name}": f1
+                for name, f1 in zip(self._classes, metrics.f1(self._nightly).T, strict=True)
+            }
+            | {"n_epochs": counts, "n_unscored": lengths - counts}
+        )
+        shifted = sum(not pair.same_grid for pair in pairs)
+        self.alignment = (
+            f"by largest overlap, as {shifted} night(s) have two grids" if shifted else "same grid"
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"<Agreement | {len(self._pairs)} night(s), {self.n_epochs} epochs ({self.n_unscored} left "
+            f"out; {self.alignment}): kappa {self.kappa:.3f}, accuracy {self.accuracy:.3f}, "
+            f"macro F1 {self.macro_f1:.3f}>"
+        )
+
+    def intervals(
+        self,
+        *,
+        resample: Literal["nights", "epochs"] = "nights",
+        n_resamples: int = 1000,
+        seed: int = 0,
+    ) -> pd.DataFrame:
+        """Give each measure with its 95 % bootstrap interval.
+
+        Parameters
+        ----------
+        resample : "nights" | "epochs"
+            What is drawn with replacement. Epochs are not independent, so their intervals are too
+            narrow for claims about new nights. A single night has no interval by nights.
+        n_resamples : int
+            How many times to draw.
+        seed : int
+            The seed of the draws.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``value``, ``low`` and ``high`` of kappa, accuracy and macro F1, and of each stage's F1
+            and positive, negative and overall agreement.
+        """
+        rng, pooled, count = np.random.default_rng(seed), self._nightly.sum(0), len(self._pairs)
+        if resample == "nights":
+            draws = np.tensordot(
+                rng.multinomial(count, [1 / count] * count, n_resamples), self._nightly, 1
+            )
+        elif resample == "epochs":
+            shares = pooled.ravel() / pooled.sum()
+            draws = rng.multinomial(pooled.sum(), shares, n_resamples).reshape(-1, *pooled.shape)
+        else:
+            raise ValueError(f"resample={resample!r} is not known. Pass 'nights' or 'epochs'.")
+        confusions = np.concatenate([pooled[None], draws])
+        columns = {(name, "all"): measure(confusions) for name, measure in _OVERALL.items()}
+        for name, values in {
+            "f1": metrics.f1(confusions),
+            **metrics.one_against_rest(confusions),
+        }.items():
+            columns |= {
+                (name, stage): row for stage, row in zip(self._classes, values.T, strict=True)
+            }
+        table = pd.DataFrame(columns).rename_axis(columns=["measure", "stage"])
+        low, high = (table.iloc[1:].quantile(share) for share in (0.025, 0.975))
+        result = pd.DataFrame({"value": table.iloc[0], "low": low, "high": high})
+        return (
+            result.assign(low=np.nan, high=np.nan)
+            if resample == "nights" and count == 1
+            else result
+        )
+
+    def _confidence(self) -> tuple[np.ndarray, np.ndarray]:
+        truth, guess = np.hstack(self._codes)
+        confidence = np.concatenate([pair.predicted.confidence for pair in self._pairs])
+        kept = (truth >= 0) & (guess >= 0) & np.isfinite(confidence)
+        return confidence[kept], (truth == guess)[kept]
+
+    @property
+    def calibration_error(self) -> float:
+        """The expected gap between the prediction's confidence and its accuracy, in ten bins."""
+        return metrics.calibration_error(*self._confidence())
+
+    def calibration(self) -> pd.DataFrame:
+        """Give the count of epochs, their mean confidence and their accuracy in ten bins."""
+        return pd.DataFrame(
+            metrics.reliability(*self._confidence()).T,
+            columns=["n_epochs", "confidence", "accuracy"],
+        )
+
+    def bland_altman(self) -> pd.DataFrame:
+        """Give the bias (predicted minus reference) and 95 % limits of each sleep statistic.
+
+        Both scorings are counted over the epochs that both have scored.
+        """
+        sides: tuple[list, list] = ([], [])
+        for pair, codes in zip(self._pairs, self._codes, strict=True):
+            both = np.minimum(*codes) >= 0
+            for side, own in zip(sides, codes, strict=True):
+                stages = np.where(both, np.array(self._classes)[own], UNSCORED)
+                side.append(
+                    replace(pair.reference, stages=stages, classes=self._classes).statistics()
+                )
+        reference, predicted = (pd.DataFrame(side).select_dtypes("number") for side in sides)
+        bias, spread = (predicted - reference).mean(), 1.96 * (predicted - reference).std()
+        return pd.DataFrame(
+            {
+                "reference": reference.mean(),
+                "bias": bias,
+                "low": bias - spread,
+                "high": bias + spread,
+            }
+        )
+
+    def plot_confusion(self, *, axes: "Axes | None" = None, show: bool = True) -> "Figure":
+        """Plot the confusion matrix, shaded by each reference stage's shares. See `Staging.plot`."""
+        from ..viz.matrices import plot_matrix
+
+        return plot_matrix(self.confusion, f"Kappa {self.kappa:.2f}", axes=axes, show=show)
+
+    def plot(
+        self, night: int = 0, *, axes: "Sequence[Axes] | None" = None, show: bool = True
+    ) -> "Figure":
+        """Plot the two hypnograms of one night on two axes, and mark where they differ."""
+        from ..viz.hypnogram_plots import plot_pair
+
+        pair, (truth, guess) = self._pairs[night], self._codes[night]
+        differ = (truth != guess) & (truth >= 0) & (guess >= 0)
+        return plot_pair(pair.reference, pair.predicted, differ, axes=axes, show=show)

@@ -1,0 +1,1 @@
+"""Detection of events: signals in, tables out."""

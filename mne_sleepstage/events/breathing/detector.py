@@ -1,0 +1,46 @@
+"""The pretrained two-tier detector of disturbed minutes, from SpO2, heartbeats or both."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...bundles.bundle import Bundle
+from ...bundles.windows import in_windows
+from ...features.minutes import RECIPE, minute_inputs, stacked_inputs
+
+#: The minutes that a network sees at a time.
+WINDOW = 32
+
+Signals = Mapping[str, tuple[np.ndarray, np.ndarray]]
+
+
+def vote(network: Callable[[np.ndarray], np.ndarray], inputs: np.ndarray) -> np.ndarray:
+    return in_windows(network, inputs, WINDOW, 5)[:, 1]
+
+
+def minute_probabilities(signals: Signals, bundle: Bundle) -> np.ndarray:
+    """Give each minute's probability of disturbed breathing, NaN where it has no signal."""
+    settings = bundle.manifest["minutes"]
+    if settings["recipe"] != RECIPE:
+        raise ValueError(
+            f"The bundle needs feature recipe {settings['recipe']}, and this release has {RECIPE}. "
+            "Upgrade mne-sleepstage."
+        )
+    votes = []
+    for member in settings["members"]:
+        inputs = minute_inputs(signals, bundle.arrays(member["scaling"]))
+        votes.append([vote(partial(bundle.run, graph), inputs) for graph in member["graphs"]])
+    by_network = np.mean(votes, axis=0)
+    if settings["meta"]:
+        proba = bundle.run(settings["meta"], stacked_inputs(by_network, inputs))[:, 1].clip(0, 1)
+    else:
+        proba = by_network.mean(0)
+    return np.where(np.any([valid for _, valid in signals.values()], axis=0), proba, np.nan)
+
+
+def estimate_ahi(disturbed_per_hour: float, calibration: Mapping[str, Any]) -> list[float]:
+    """Turn expected disturbed minutes an hour into an AHI, and the ends of its 90 % interval."""
+    root = np.polyval(calibration["line"], np.sqrt(disturbed_per_hour))
+    return (np.maximum(root + np.array([0, *calibration["interval_90"]]), 0) ** 2).tolist()

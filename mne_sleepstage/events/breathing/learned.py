@@ -1,0 +1,143 @@
+"""Events by a trained two-tier model: four networks on each second, then two meta-learners."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from mne.io import BaseRaw
+from scipy import ndimage
+
+from ...bundles.bundle import Bundle
+from ...bundles.windows import in_windows
+from ...core.intervals import fill, merge, runs
+from ...core.stages import ADULT_STAGES, to_codes
+from ...core.vocabulary import APNEAS, HYPOPNEA
+from ...results.staging import Staging
+from ...signals.blocks import bridge_gaps
+from .breaths import Breaths
+from .reductions import REDUCTION_COLUMNS, Flow, describe_event
+from .sensors import Sensors
+from .traces import RATE, read_snore
+
+RECIPE = 1
+#: What tier 1 tells apart. Tier 2 first joins the last three into "apnea".
+CLASSES = ("normal", HYPOPNEA, *APNEAS[:3])
+#: The seconds that a network sees at a time.
+WINDOW = 96
+
+
+def _per_second(samples: np.ndarray) -> np.ndarray:
+    return samples.reshape(-1, RATE).mean(1)
+
+
+def _from_sensor(flow: Flow, choice: np.ndarray) -> list[np.ndarray]:
+    picked = [choice == index for index in range(len(flow.sensors))]
+    excursion = np.select(picked, [sensor.excursion for sensor in flow.sensors], 1)
+    reduced = np.select(picked, [sensor.reduced for sensor in flow.sensors], False)
+    return [_per_second(np.log(excursion + 0.05)), _per_second(reduced)]
+
+
+def _belt(belt: Breaths) -> np.ndarray:
+    return _per_second(np.log(belt.excursion + 0.05) * belt.valid)
+
+
+def _shifted(series: np.ndarray, seconds: tuple[int, ...]) -> list[np.ndarray]:
+    return [series[(np.arange(len(series)) + ahead).clip(0, len(series) - 1)] for ahead in seconds]
+
+
+def second_inputs(
+    raw: BaseRaw, sensors: Sensors, flow: Flow, staging: Staging | None
+) -> np.ndarray:
+    """Describe each second. The seconds around it are included, for the dense network's sake."""
+    nothing = np.zeros(sensors.seconds)
+    effort = np.max([_belt(belt) for belt in flow.belts], axis=0) if flow.belts else nothing
+    paradox = nothing
+    if flow.abdomen is not None:
+        paradox = np.tanh(
+            20 * ndimage.uniform_filter1d(_per_second(flow.belts[0].wave * flow.abdomen), 4)
+        )
+    spo2 = nothing if sensors.spo2 is None else bridge_gaps(sensors.spo2)
+    falls = sensors.desaturations[["onset", "nadir_time"]].to_numpy()
+    aroused = fill(np.column_stack([sensors.arousals, sensors.arousals + 6]), sensors.seconds)
+    codes = np.full(sensors.seconds, -1)
+    if staging is not None:
+        epochs = np.searchsorted(staging.onsets, np.arange(sensors.seconds) + 0.5) - 1
+        codes = np.where(epochs >= 0, to_codes(staging.stages, ADULT_STAGES)[epochs], -1)
+    for_apnea, for_hypopnea = (
+        _from_sensor(flow, flow.for_apnea),
+        _from_sensor(flow, flow.for_hypopnea),
+    )
+    columns = [
+        *_shifted(for_apnea[0], (-8, -3, 0, 3, 8)),
+        *for_hypopnea,
+        *_shifted(for_apnea[1], (-5, 0, 5)),
+        *_shifted(effort, (-10, 0, 10)),
+        paradox,
+        *(np.tanh((later - spo2) / 4) for later in _shifted(spo2, (15, 30, 45))),
+        *_shifted(fill(falls, sensors.seconds), (10, 25)),
+        *_shifted(aroused, (0, 10, 20)),
+        read_snore(raw, sensors.snore),
+        *(codes == code for code in range(len(ADULT_STAGES))),
+    ]
+    return np.column_stack(columns).astype(np.float32)
+
+
+def tier_one(inputs: np.ndarray, bundle: Bundle, graphs: list[str]) -> np.ndarray:
+    """Give the votes of some networks, shape (n_seconds, n_networks, n_classes)."""
+    return np.stack(
+        [in_windows(partial(bundle.run, graph), inputs, WINDOW, 8) for graph in graphs], axis=1
+    )
+
+
+def for_detection(votes: np.ndarray) -> np.ndarray:
+    """Give each network's probabilities of a hypopnea and of any apnea."""
+    return np.hstack([votes[..., 1], votes[..., 2:].sum(2)])
+
+
+def for_typing(votes: np.ndarray) -> np.ndarray:
+    """Give the shares of the three types, over the first and the second half of one apnea."""
+    halves = [half.sum(0)[:, 2:] + 1e-6 for half in np.array_split(votes, 2)]
+    return np.concatenate([half / half.sum(1, keepdims=True) for half in halves], axis=None)
+
+
+def _meta(bundle: Bundle, meta: dict | None, rows: np.ndarray, average: np.ndarray) -> np.ndarray:
+    """Apply a meta-learner, or without one, give the networks' `average`."""
+    if meta is None:
+        return average
+    proba = np.zeros(average.shape)
+    proba[:, meta["codes"]] = bundle.run(meta["graph"], rows) * meta["prior_ratio"]
+    return proba / np.maximum(proba.sum(1, keepdims=True), 1e-9)
+
+
+def learned_reductions(inputs: np.ndarray, flow: Flow, bundle: Bundle) -> pd.DataFrame:
+    settings = bundle.manifest["seconds"]
+    if settings["recipe"] != RECIPE:
+        raise ValueError(
+            f"The bundle needs recipe {settings['recipe']}, not {RECIPE}. Upgrade mne-sleepstage."
+        )
+    votes = np.mean([tier_one(inputs, bundle, graphs) for graphs in settings["members"]], axis=0)
+    mean = votes.mean(1)
+    proba = _meta(
+        bundle, settings["detector"], for_detection(votes), np.c_[mean[:, :2], mean[:, 2:].sum(1)]
+    )
+    watched = _per_second(flow.for_apnea >= 0) == 1
+    rows = []
+    for start, stop in merge(
+        runs((ndimage.uniform_filter1d(proba[:, 0], 3) < 0.5) & watched), gap=1
+    ):
+        if stop - start >= 9:  # whole seconds, each of which is mostly in the event
+            apnea = proba[start:stop, 2].sum() > proba[start:stop, 1].sum()
+            event = describe_event(
+                flow, (start * RATE, stop * RATE), (start * RATE, stop * RATE), apnea=apnea
+            )
+            # Without belts, a type would be a guess.
+            if apnea and event["type"] != APNEAS[3]:
+                types = _meta(
+                    bundle,
+                    settings["typer"],
+                    for_typing(votes[start:stop])[None],
+                    mean[None, start:stop, 2:].sum(1),
+                )
+                event["type"] = APNEAS[types.argmax()] if settings["typed"] else APNEAS[3]
+            rows.append(event)
+    return pd.DataFrame(rows, columns=list(REDUCTION_COLUMNS)).astype(REDUCTION_COLUMNS)

@@ -1,0 +1,1 @@
+"""The public scoring functions, around one table of tasks."""

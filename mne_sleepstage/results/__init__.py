@@ -1,0 +1,1 @@
+"""What scoring gives, and the statistics that are counted from it."""

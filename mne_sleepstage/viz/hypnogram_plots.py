@@ -1,0 +1,89 @@
+"""Hypnograms."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ..core.intervals import runs
+from ..core.stages import UNSCORED
+from ..features.newborn_markers import aeeg_margins
+from ..results.staging import Staging
+from .signal_plots import draw_aeeg
+from .style import GREY, STAGE_COLOURS, YELLOW, finish, panels, time_axis
+
+
+def epoch_edges(staging: Staging) -> np.ndarray:
+    return np.r_[staging.onsets, staging.onsets[-1] + staging.epoch_seconds]
+
+
+def draw_hypnogram(axes: Axes, staging: Staging) -> None:
+    order = [name for name in STAGE_COLOURS if name in staging.classes]
+    edges = epoch_edges(staging)
+    levels = [order.index(stage) if stage in order else np.nan for stage in staging.stages]
+    axes.stairs(levels, edges, baseline=None, color="0.45", linewidth=0.6)
+    for level, name in enumerate(order):
+        starts, stops = edges[runs(staging.stages == name)].T
+        axes.hlines(np.full(len(starts), level), starts, stops, STAGE_COLOURS[name], linewidth=5)
+    for start, stop in edges[runs(staging.stages == UNSCORED)]:
+        axes.axvspan(start, stop, color=GREY, alpha=0.6, linewidth=0)
+    for time in (time for span in staging.lights for time in span if time is not None):
+        axes.axvline(time, color="black", linestyle=":", linewidth=1)
+    axes.set_yticks(range(len(order)), order)
+    axes.set(ylim=(len(order) - 0.5, -0.5), ylabel="Stage")
+
+
+def draw_probabilities(axes: Axes, staging: Staging) -> None:
+    order = [name for name in reversed(STAGE_COLOURS) if name in staging.classes]
+    proba = np.nan_to_num(staging.proba[:, [staging.classes.index(name) for name in order]])
+    axes.stackplot(
+        epoch_edges(staging),
+        np.vstack([proba, proba[-1]]).T,
+        labels=order,
+        colors=[STAGE_COLOURS[name] for name in order],
+        step="post",
+        linewidth=0,
+    )
+    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, reverse=True, fontsize=8)
+    axes.set(ylim=(0, 1), ylabel="Probability")
+
+
+def title(staging: Staging) -> str:
+    caveat = ", not validated against expert scoring" * (staging.validation or "").startswith("Not")
+    return f"Model: {staging.model}{caveat}" if staging.model else "Scorer's stages"
+
+
+def plot_staging(staging: Staging, *, axes: Axes | None, show: bool) -> Figure:
+    leads = staging._evidence.nights[0].leads if staging._evidence and axes is None else ()
+    trends = sorted(
+        (one for one in leads if aeeg_margins in one.features), key=lambda one: -one.usable.sum()
+    )[:1]
+    with_proba = axes is None and staging.model is not None
+    drawn = panels(
+        axes, [1.8] * len(trends) + [0.3 * len(staging.classes) + 0.4] + [1.2] * with_proba
+    )
+    for lead in trends:
+        draw_aeeg(drawn[0], lead, epoch_edges(staging))
+    draw_hypnogram(drawn[len(trends)], staging)
+    drawn[0].set_title(title(staging), loc="left", fontsize=10, parse_math=False)
+    if with_proba:
+        draw_probabilities(drawn[-1], staging)
+    time_axis(drawn[-1], staging.start, *epoch_edges(staging)[[0, -1]])
+    return finish(drawn[0], show=show)
+
+
+def plot_pair(
+    reference: Staging, predicted: Staging, differ: np.ndarray, *, axes: Any, show: bool
+) -> Figure:
+    drawn, edges = panels(axes, [1.8, 1.8]), epoch_edges(reference)
+    for panel, staging, role in zip(
+        drawn, (reference, predicted), ("Reference", "Predicted"), strict=True
+    ):
+        draw_hypnogram(panel, staging)
+        for start, stop in edges[runs(differ)]:
+            panel.axvspan(start, stop, color=YELLOW, linewidth=0.5, zorder=0)
+        panel.set_title(f"{role}. {title(staging)}", loc="left", fontsize=10, parse_math=False)
+        time_axis(panel, reference.start, edges[0], edges[-1], label=panel is drawn[-1])
+    drawn[0].set_title("Yellow: they differ", loc="right", fontsize=10)
+    return finish(drawn[0], show=show)
