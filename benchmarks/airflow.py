@@ -12,8 +12,8 @@ from data import DATA
 from peers import psgscoring_events
 
 from mne_sleepstage import Breathing, apnea, compare, simulate_night
-from mne_sleepstage.evaluation.event_agreement import event_spans, match_events
-from mne_sleepstage.results.findings import event_table
+from mne_sleepstage.evaluation.event_agreement import match_events
+from mne_sleepstage.results.events import event_spans
 from mne_sleepstage.simulation.respiration import FAULTS
 
 NIGHTS = [
@@ -50,7 +50,7 @@ def simulated() -> pd.DataFrame:
             4, seed=seed, ahi=ahi, faults=faults, return_truth=True
         )
         raw.pick(["Airflow", "Thorax", "Abdomen", "SpO2"]).set_annotations(staging.to_annotations())
-        theirs = event_table(psgscoring_events(raw.copy(), list(staging.stages)))
+        theirs = psgscoring_events(raw.copy(), list(staging.stages))
         name = f"AHI {ahi}, {'all faults' if faults == FAULTS else ', '.join(faults) or 'clean'}"
         nights[name] = truth, apnea(raw), Breathing(theirs, truth.findings, staging)
     groups = {name: [night] for name, night in nights.items()} | {"all": list(nights.values())}

@@ -25,6 +25,7 @@ class SleepAccessor:
 
     stage = _forward("stage")
     apnea = _forward("apnea")
+    accept = _forward("accept")
     plot = _forward("plot_night")
     report = _forward("report")
     to_bids = _forward("to_bids")

@@ -22,9 +22,9 @@ from xgboost import XGBClassifier
 from mne_sleepstage import Bundle
 from mne_sleepstage.bundles.bundle import open_graph, run_graph
 from mne_sleepstage.evaluation.metrics import auc, calibration_error
-from mne_sleepstage.events.breathing.detector import estimate_ahi, vote
+from mne_sleepstage.events.breathing.detector import vote
 from mne_sleepstage.features.minutes import RECIPE, stacked_inputs
-from mne_sleepstage.results.breathing_indices import severity_of
+from mne_sleepstage.results.breathing_indices import estimate_ahi, severity_of
 from mne_sleepstage.training.export import classifier_to_onnx
 from mne_sleepstage.training.two_tier import NETWORKS, extra_trees
 
@@ -111,7 +111,12 @@ def ahi_calibration(nights: pd.DataFrame) -> dict:
 
 
 def ahi_scores(nights: pd.DataFrame, calibration: dict) -> dict[str, float]:
-    estimate, low, high = np.transpose([estimate_ahi(60 * p, calibration) for p in nights["proba"]])
+    estimate, low, high = np.transpose(
+        [
+            estimate_ahi(60 * p, calibration["line"], calibration["interval_90"])
+            for p in nights["proba"]
+        ]
+    )
     scored = nights["ahi"].to_numpy()
     found = {
         "nights": len(nights),

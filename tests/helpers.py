@@ -1,5 +1,7 @@
 import subprocess
 import sys
+import warnings
+from collections import Counter
 
 import edfio
 import mne
@@ -51,3 +53,35 @@ def run_python(code, *arguments):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def stage_prefixes(raw):
+    """Count the stage labels by what goes before "Sleep stage"."""
+    parts = [text.partition("Sleep stage") for text in raw.annotations.description]
+    return Counter(prefix.removeprefix("Comment/") for prefix, label, _ in parts if label)
+
+
+def rows_of(raw, *texts):
+    plain = [text.removeprefix("Comment/") for text in raw.annotations.description]
+    return np.flatnonzero(np.isin(plain, texts))
+
+
+def stage_row(raw, onset, prefix=""):
+    """Find the stage label that starts `onset` seconds after the first sample."""
+    rows = rows_of(
+        raw, *(f"{prefix}Sleep stage {name}" for name in ("W", "N1", "N2", "N3", "R", "?"))
+    )
+    (row,) = rows[np.abs(raw.annotations.onset[rows] - raw.first_time - onset) < 0.1]
+    return row
+
+
+def through(raw, suffix, folder):
+    """Save a Raw as a user would, and open it again."""
+    path = folder / f"{len(list(folder.iterdir()))}_raw{suffix}"
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about units and padding
+        if suffix == ".fif":
+            raw.save(path)
+        else:
+            raw.export(path, physical_range="channelwise")
+        return mne.io.read_raw(path, preload=True)

@@ -4,7 +4,7 @@ import mne
 import numpy as np
 import pytest
 import yasa
-from helpers import run_python
+from helpers import run_python, stage_prefixes
 
 from mne_sleepstage import Bundle, compare, load_bundle, simulate_night
 from mne_sleepstage.staging.experts import yasa as trees
@@ -75,7 +75,7 @@ assert not {"tensorflow", "keras", "torch", "yasa"} & set(sys.modules)
 def test_accessor_follows_a_copy_and_changes_only_annotations(raw):
     samples, other = raw.get_data(), raw.copy()
     other.sleep.stage()
-    assert (len(raw.annotations), len(other.annotations)) == (0, 240)
+    assert (len(raw.annotations), stage_prefixes(other).total()) == (0, 240)
     np.testing.assert_array_equal(other.get_data(), samples)
     assert mne.utils.object_diff(other.info, raw.info) == ""
 

@@ -4,12 +4,9 @@ import mne
 import numpy as np
 import pytest
 import yasa
+from helpers import stage_prefixes
 
 from mne_sleepstage import Staging
-
-
-def descriptions(raw):
-    return Counter(text.rpartition("Sleep stage")[0] for text in raw.annotations.description)
 
 
 @pytest.mark.parametrize("dated", [True, False])
@@ -28,7 +25,7 @@ def test_onsets_are_right_after_a_crop_and_through_fif(raw, dated, tmp_path):
         staging.statistics(),
     )
     again.sleep.stage()
-    assert len(again.annotations) == 239
+    assert len(again.annotations) == len(raw.annotations)
     assert again.annotations.onset[again.annotations.description == "mine"] == pytest.approx([100])
 
 
@@ -37,8 +34,8 @@ def test_scoring_again_replaces_ours_after_a_crop_or_a_join(raw):
     raw.crop(45, 1000)
     assert Staging.from_annotations(raw).onsets[0] == 15
     joined = mne.concatenate_raws([raw.copy(), raw.copy()])
-    assert len(raw.sleep.stage()) == len(raw.annotations) == 31
-    assert len(joined.sleep.stage()) == len(joined.annotations) - 2
+    assert len(raw.sleep.stage()) == stage_prefixes(raw).total() == 31
+    assert len(joined.sleep.stage()) == stage_prefixes(joined).total() == 63
 
 
 def test_a_scorers_stages_stay_and_give_the_grid(raw, true_stages):
@@ -46,41 +43,11 @@ def test_a_scorers_stages_stay_and_give_the_grid(raw, true_stages):
     raw.set_annotations(theirs.to_annotations())
     for _ in range(2):
         ours = raw.sleep.stage()
-        assert descriptions(raw) == {"": 239, "auto/": 239}
+        assert stage_prefixes(raw) == {"": 239, "auto/": 239}
     np.testing.assert_array_equal(ours.onsets, theirs.onsets)
     assert Staging.from_annotations(raw).model is None
     np.testing.assert_array_equal(Staging.from_annotations(raw).stages, theirs.stages)
     np.testing.assert_array_equal(Staging.from_annotations(raw, scorer="model").stages, ours.stages)
-
-
-def test_edits_survive_scoring_again_and_come_back(raw):
-    before = raw.sleep.stage()
-    raw.annotations.description[100] = "Sleep stage W"
-    raw.annotations.delete(150)
-    raw.annotations.append(150 * 30 + 2, 57, "Sleep stage W")
-    for _ in range(3):
-        edited = Staging.from_annotations(raw)
-        assert np.flatnonzero(edited.edited).tolist() == [100, 150, 151]
-        assert edited.statistics()["W_min"] == before.statistics()["W_min"] + 1.5
-        raw.sleep.stage()
-    assert descriptions(raw) == {"": 2, "auto/": 240}
-
-
-def test_an_annotation_that_was_moved_is_no_longer_ours(raw):
-    raw.sleep.stage()
-    raw.annotations.onset[50] += 7
-    raw.annotations.duration[60] = 20
-    raw.sleep.stage()
-    assert descriptions(raw) == {"": 2, "auto/": 240}
-
-
-def test_ours_become_somebody_elses_in_an_edf_export(raw, tmp_path):
-    staging = raw.pick("C4-M1").crop(60).sleep.stage()
-    raw.export(tmp_path / "night.edf")
-    exported = mne.io.read_raw(tmp_path / "night.edf")
-    np.testing.assert_array_equal(Staging.from_annotations(exported).stages, staging.stages)
-    exported.sleep.stage()
-    assert descriptions(exported) == {"": 238, "auto/": 238}
 
 
 def test_annotate_false_and_failed_calls_change_nothing(raw):
@@ -97,7 +64,7 @@ def test_everyday_markers_are_not_stages(raw):
     with pytest.raises(ValueError, match="no sleep stages"):
         Staging.from_annotations(raw)
     assert raw.sleep.stage().onsets[0] == 0
-    assert "auto/" not in descriptions(raw)
+    assert "auto/" not in stage_prefixes(raw)
 
 
 def test_codes_on_a_raw_need_a_mapping(raw):

@@ -6,9 +6,10 @@ import pandas as pd
 import pytest
 from helpers import changed, make_raw, write_edf
 
-from mne_sleepstage import Breathing, Staging, apnea, compare, read_hypnogram, simulate_night
-from mne_sleepstage.evaluation.event_agreement import event_spans, match_events
+from mne_sleepstage import Breathing, Staging, apnea, compare, simulate_night
+from mne_sleepstage.evaluation.event_agreement import match_events
 from mne_sleepstage.evaluation.metrics import auc
+from mne_sleepstage.results.events import event_spans
 from mne_sleepstage.simulation.respiration import FAULTS
 
 TIMES = np.arange(1800 * 25) / 25
@@ -185,11 +186,8 @@ def test_spo2_alone_gives_minutes_and_an_odi_but_no_ahi(data):
     assert auc(night["labels_60s"][known] > 0, found.minute_proba[known]) > 0.9
     assert (found.ahi, found.severity, found.basis[:3]) == (None, None, "ODI")
     assert found.odi > 15
-    assert set(raw.annotations.description) == {
-        "Desaturation",
-        "Disturbed breathing",
-        "Breathing scored",
-    }
+    labels = {text for text in raw.annotations.description if not text.startswith("scoring: ")}
+    assert labels == {"Desaturation", "Disturbed breathing"}
 
 
 @pytest.mark.parametrize(("name", "scored"), [("a03", 39.1), ("c02", 0)])
@@ -221,49 +219,6 @@ def test_errors_say_what_to_pass(raw):
     assert apnea(raw, adult_rules=True).severity == "moderate"
 
 
-def test_events_come_back_through_fif_with_edits(raw, true_events, tmp_path):
-    found = apnea(raw.crop(30))
-    raw.save(tmp_path / "night_raw.fif")
-    again = mne.io.read_raw(tmp_path / "night_raw.fif")
-    pd.testing.assert_frame_equal(Breathing.from_annotations(again).events, found.events)
-    apnea(again)
-    assert len(again.annotations) == len(raw.annotations)
-    again.annotations.delete(np.flatnonzero(again.annotations.description == "Hypopnea")[:2])
-    assert (
-        Breathing.from_annotations(again).statistics()["hypopneas"]
-        == found.statistics()["hypopneas"] - 2
-    )
-
-
-def test_corrections_survive_scoring_again(raw):
-    first = apnea(raw)
-    before, asleep = first.statistics(), first.staging.onsets[first.staging.stages == "N3"]
-    quiet_time = max(asleep, key=lambda time: (first.events["onset"] - time).abs().min())
-    raw.annotations.description[np.argmax(raw.annotations.description == "Hypopnea")] = (
-        "Central apnea"
-    )
-    raw.annotations.append(quiet_time, 15, "Obstructive apnea")
-    for _ in range(3):
-        found = Breathing.from_annotations(raw).statistics()
-        assert (found["apneas"], found["hypopneas"]) == (
-            before["apneas"] + 2,
-            before["hypopneas"] - 1,
-        )
-        apnea(raw)
-
-
-def test_a_scorers_events_stay_beside_ours(raw, true_events):
-    apnea(raw.set_annotations(true_events.to_annotations()))
-    assert "auto/Hypopnea" in raw.annotations.description
-    theirs, ours = (Breathing.from_annotations(raw, scorer=scorer) for scorer in (None, "model"))
-    assert (theirs.model, len(theirs.events), ours.model) == (
-        None,
-        len(true_events.events),
-        "apnea",
-    )
-    assert compare(theirs, ours).f1 > 0.95
-
-
 def test_a_night_that_a_person_scored_as_wake_has_no_index():
     found = apnea(study(1.0).set_annotations(Staging(["W"] * 60).to_annotations()))
     assert (found.ahi, found.severity, len(found.events), len(found.events_in_wake)) == (
@@ -272,29 +227,3 @@ def test_a_night_that_a_person_scored_as_wake_has_no_index():
         0,
         1,
     )
-
-
-def test_joined_raws_must_be_scored_again(raw):
-    expected = apnea(raw).ahi
-    joined = mne.concatenate_raws([raw.copy(), raw.copy()])
-    with pytest.raises(ValueError, match="cropped or joined"):
-        Breathing.from_annotations(joined)
-    assert apnea(joined).ahi == pytest.approx(expected)
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_results_survive_csv_and_mne_bids(raw, tmp_path):
-    from mne_bids import BIDSPath, read_raw_bids, write_raw_bids
-
-    expected = apnea(raw.crop(0, 3600, include_tmax=False)).statistics()
-    raw.annotations.save(tmp_path / "night.csv")
-    assert len(read_hypnogram(tmp_path / "night.csv")) == 120
-    path = BIDSPath("01", task="sleep", datatype="eeg", root=tmp_path)
-    write_raw_bids(raw, path, format="BrainVision", allow_preload=True)
-    for again in (
-        raw.copy().set_annotations(mne.read_annotations(tmp_path / "night.csv")),
-        read_raw_bids(path),
-    ):
-        assert Breathing.from_annotations(again).statistics() == pytest.approx(
-            expected, nan_ok=True
-        )

@@ -15,12 +15,12 @@ import pandas as pd
 from mne.io import BaseRaw
 from tqdm.auto import tqdm
 
-from ..bundles.bundle import Bundle
-from ..bundles.registry import Model, bundle_for, bundle_names, fetch_needs
+from ..bundles.registry import Model, bundle_for, bundle_names
 from ..core.files import PathLike
-from ..pipeline.tasks import checked_options, score_study
+from ..pipeline.score import prepare_models, score_study
+from ..pipeline.tasks import TASKS, split_options
 from .derivatives import write_derivatives
-from .layout import BREATHING, STAGING, Source, find_sources, prepare_dataset
+from .layout import Source, find_sources, prepare_dataset
 
 Labels = str | Sequence[str] | None
 #: What became of a recording, and why.
@@ -32,8 +32,7 @@ class Job:
     """What a worker needs besides the recording."""
 
     out: Path
-    model: Model
-    apnea_model: Model | None
+    models: dict[str, Model]
     options: dict[str, Any]
     encoding: str
     report: bool
@@ -85,13 +84,10 @@ def read_source(source: Source, encoding: str = "utf8") -> BaseRaw:
 
 def _fingerprint(source: Source, job: Job) -> str:
     """Sum up all that the result depends on: models, options, and the source with its sidecars."""
-    bundles = [
-        bundle_for("staging", job.model),
-        job.apnea_model and bundle_for("breathing", job.apnea_model),
-    ]
+    bundles = [bundle_for(task, model) for task, model in job.models.items()]
     files = sorted(source.path.parent.glob(f"{source.name}_*"))
     states = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    hashes = [bundle.sha256 for bundle in bundles if isinstance(bundle, Bundle)]
+    hashes = [bundle.sha256 for bundle in bundles]
     return hashlib.sha256(
         json.dumps([hashes, job.options, states], default=list).encode()
     ).hexdigest()
@@ -100,7 +96,7 @@ def _fingerprint(source: Source, job: Job) -> str:
 def _existing(source: Source, job: Job, fingerprint: str) -> Outcome | None:
     """Say why a recording needs no scoring, or give None."""
     whole = {}
-    for description in (STAGING, BREATHING):
+    for description in (task.description for task in TASKS):
         table = source.derivative(job.out, description)
         try:
             sidecar, content = (
@@ -122,7 +118,7 @@ def _existing(source: Source, job: Job, fingerprint: str) -> Outcome | None:
         if sidecar["Fingerprint"] == fingerprint:
             whole[description] = set(sidecar["Outputs"])
     complete = whole and all(outputs == set(whole) for outputs in whole.values())
-    has_report = not job.report or source.derivative(job.out, STAGING, "report.html").exists()
+    has_report = not job.report or source.report(job.out).exists()
     return ("up to date", "") if complete and has_report else None
 
 
@@ -135,28 +131,23 @@ def score_source(source: Source, job: Job) -> Outcome:
         with mne.use_log_level("error"), warnings.catch_warnings():
             warnings.simplefilter("ignore")  # the group table has quality flags instead
             raw = read_source(source, job.encoding)
-            staging, breathing, skipped = score_study(raw, job.model, job.apnea_model, job.options)
-            found = {STAGING: staging, BREATHING: breathing}
-            results = {description: one for description, one in found.items() if one is not None}
-            page = source.derivative(job.out, STAGING, "report.html")
-            page.unlink(missing_ok=True)
-            for description in found.keys() - results.keys():  # from a run with other options
-                for ending in ("events.json", "events.tsv"):
-                    source.derivative(job.out, description, ending).unlink(missing_ok=True)
+            study = score_study(raw, job.models, job.options)
+            outputs = [task.description for task in TASKS if task.name in study.results]
+            source.report(job.out).unlink(missing_ok=True)
+            for task in TASKS:
+                if task.name not in study.results:  # from a run with other options
+                    for ending in ("events.json", "events.tsv"):
+                        source.derivative(job.out, task.description, ending).unlink(missing_ok=True)
             write_derivatives(
-                results,
-                source,
-                job.out,
-                0.0,
-                {"Fingerprint": fingerprint, "Outputs": list(results)},
+                study, source, job.out, 0.0, {"Fingerprint": fingerprint, "Outputs": outputs}
             )
             if job.report:
-                from ..viz.report import report
+                from ..viz.report import write_report
 
-                report(raw, page, title=source.name, overwrite=True)
+                write_report(raw, study, source.report(job.out), source.name)
     except Exception as error:
         return "failed", f"{type(error).__name__}: {error}"
-    return "scored", " ".join(skipped)
+    return "scored", " ".join(study.skipped)
 
 
 def _numbered(index: int, source: Source, job: Job) -> tuple[int, Outcome]:
@@ -257,16 +248,12 @@ def score_bids(
         Each ``recording``, with its ``status`` (``"scored"``, ``"up to date"``, ``"kept"`` or
         ``"failed"``) and a ``message`` that says why.
     """
-    sources, options = (
-        select_sources(bids_root, participants, sessions, tasks),
-        checked_options(options),
-    )
-    # Fail early on a bad model, and download once rather than in every worker.
-    fetch_needs(bundle_for("staging", model))
-    if apnea_model is not None:
-        bundle_for("breathing", apnea_model)
+    sources = select_sources(bids_root, participants, sessions, tasks)
+    models, options = split_options({"model": model, "apnea_model": apnea_model, **options})
+    prepare_models(models)  # once here, and not in every worker
     out = prepare_dataset(derivatives_root, sources[0].root).resolve()
-    job = Job(out, _portable(model), _portable(apnea_model), options, encoding, report, overwrite)
+    portable = {task: _portable(one) for task, one in models.items()}
+    job = Job(out, portable, options, encoding, report, overwrite)
     running = (
         _with_joblib(sources, job, n_jobs)
         if scheduler is None

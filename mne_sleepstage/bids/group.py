@@ -7,12 +7,35 @@ import pandas as pd
 
 from ..core.files import PathLike, write_whole
 from ..io.tables import write_table
+from ..pipeline.recount import all_definitions
+from ..pipeline.tasks import TASKS
+from ..results.definitions import Definition
+from ..results.staging import Staging
 from .cohort import Labels, select_sources
-from .columns import describe_statistic
-from .derivatives import read_sidecar
-from .layout import BREATHING, STAGING, json_text
+from .columns import describe
+from .contents import provenance_of, read_sidecar
+from .layout import json_text
 
 GROUP_TABLE = "group_statistics.tsv"
+
+_COLUMNS = {
+    "participant_id": Definition("Participant", None, "The participant"),
+    "recording": Definition("Recording", None, "The source file's name, without its suffix"),
+    "quality_flags": Definition(
+        "Quality flags", None, "What to check before using this row, separated by semicolons"
+    ),
+    "model": Definition("Model", None, "The staging model"),
+    "validation": Definition(
+        "Validation", None, "How far the staging model has been checked against experts"
+    ),
+    "validated": Definition("Validated", None, "Whether it has been checked at all"),
+    **{
+        f"{task.name}_by": Definition(
+            f"{task.name.capitalize()} by", None, "Whose scoring it is, and how much was corrected"
+        )
+        for task in TASKS
+    },
+}
 
 
 def quality_flags(row: dict[str, Any]) -> list[str]:
@@ -27,7 +50,7 @@ def quality_flags(row: dict[str, Any]) -> list[str]:
         "over 10 % unscored": value("unscored_min", 0) > 0.1 * staged,
         "under 2 h of sleep": "total_sleep_time_min" in row and sleep < 120,
         "no lights markers": row.get("counted_from", "lights off") != "lights off",
-        "staging not validated": str(row.get("validation")).startswith("Not"),
+        "staging not validated": not row.get("validated", True),
         "airflow lost for over 10 % of sleep": 60 * value("hours", 1e9) < 0.9 * sleep,
         "SpO2 lost for over 10 % of sleep": 60 * value("oximetry_hours", 1e9) < 0.9 * sleep,
         "index is not a scored AHI": row.get("index_name", "AHI") != "AHI",
@@ -66,15 +89,18 @@ def summarize_bids(
             "participant_id": source.name.partition("_")[0],
             "recording": source.name,
         }
-        for description in (STAGING, BREATHING):
-            path = source.derivative(out, description)
+        for task in TASKS:
+            path = source.derivative(out, task.description)
             if path.exists() and path.with_suffix(".json").exists():
                 sidecar = read_sidecar(path)
-                if description == STAGING:
+                whose = provenance_of(sidecar)
+                if task.load("result") is Staging:
                     row |= {
-                        "model": sidecar["Model"]["Name"],
-                        "validation": sidecar["Model"]["Validation"],
+                        "model": whose.model,
+                        "validation": whose.validation,
+                        "validated": whose.validated,
                     }
+                row[f"{task.name}_by"] = str(whose)
                 row |= sidecar["Statistics"]
         rows.append(row | {"quality_flags": "; ".join(quality_flags(row)) or None})
     table = pd.DataFrame(rows)
@@ -84,7 +110,8 @@ def summarize_bids(
         )
     table.insert(2, "quality_flags", table.pop("quality_flags"))
     write_table(out / GROUP_TABLE, table.round(3))
-    dictionary = {column: describe_statistic(column) for column in table}
+    definitions = _COLUMNS | dict(all_definitions())
+    dictionary = {column: describe(column, definitions) for column in table}
     write_whole((out / GROUP_TABLE).with_suffix(".json"), json_text(dictionary))
     if report:
         from ..viz.report import cohort_report

@@ -11,10 +11,9 @@ import numpy as np
 
 from .._version import __version__
 from ..core.files import PathLike, write_whole
-from ..io.ownership import SCORER
+from ..io.annotations.ledger import PACKAGE
 from .columns import HED_VERSION
 
-STAGING, BREATHING = "sleepstage", "apnea"
 DATATYPES = ("eeg", "ieeg", "meg")
 
 _README = """\
@@ -42,6 +41,9 @@ class Source:
     @property
     def uri(self) -> str:
         return f"bids:raw:{self.path.relative_to(self.root).as_posix()}"
+
+    def report(self, out: Path) -> Path:
+        return self.derivative(out, "sleepstage", "report.html")
 
     def derivative(self, out: Path, description: str, ending: str = "events.tsv") -> Path:
         entities = [
@@ -120,19 +122,21 @@ def prepare_dataset(out: PathLike, root: Path) -> Path:
             for maker in found.get("GeneratedBy", [])
         ]
         linked = found.get("DatasetLinks", {}).get("raw", "")
-        if not any(SCORER in maker for maker in makers) or (
+        if not any(PACKAGE in maker for maker in makers) or (
             linked != link and (out / linked).exists()
         ):
             raise ValueError(
                 f"{out} already holds another dataset ({found.get('Name')!r}), or derivatives of "
-                f"another source. Pass a folder of its own, such as {root / 'derivatives' / SCORER}."
+                f"another source. Pass a folder of its own, such as {root / 'derivatives' / PACKAGE}."
             )
         if linked == link:
             return out
     # Under derivatives/, BIDS wants the pipeline's name to be part of the folder's.
     folder = out.resolve()
     name = (
-        folder.name if folder.parent.name == "derivatives" and SCORER not in folder.name else SCORER
+        folder.name
+        if folder.parent.name == "derivatives" and PACKAGE not in folder.name
+        else PACKAGE
     )
     for file, text in {"README": _README, ".bidsignore": "\n".join(_IGNORED) + "\n"}.items():
         if not (out / file).exists():
@@ -143,7 +147,7 @@ def prepare_dataset(out: PathLike, root: Path) -> Path:
         "DatasetType": "derivative",
         "HEDVersion": HED_VERSION,
         "GeneratedBy": [
-            {"Name": name, "Version": __version__, "Description": f"Scored by {SCORER}"}
+            {"Name": name, "Version": __version__, "Description": f"Scored by {PACKAGE}"}
         ],
     } | (found or {})
     write_whole(

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..core.files import PathLike, refuse_overwrite, write_whole
+from .manifest import REQUIRED, Manifest, validated_in_0_1_0
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
@@ -22,7 +23,6 @@ FORMAT_VERSION = 1
 MAX_UNPACKED_BYTES = 2**30
 
 _MANIFEST = "manifest.json"
-_REQUIRED = {"name": str, "task": str, "classes": list, "card": dict, "files": dict}
 _CARD_SECTIONS = ("validation", "training_data", "credit", "scores", "limits", "licence")
 
 
@@ -44,7 +44,7 @@ class Bundle:
     def __init__(self, manifest: Mapping[str, Any], files: Mapping[str, bytes]) -> None:
         hashes = {name: _digest(content) for name, content in files.items()}
         complete = {**manifest, "format_version": FORMAT_VERSION, "files": hashes}
-        self.manifest: dict[str, Any] = json.loads(json.dumps(complete))
+        self.manifest: Manifest = json.loads(json.dumps(complete))
         self.files = dict(files)
         self._sessions: dict[str, InferenceSession] = {}
 
@@ -69,6 +69,11 @@ class Bundle:
         """How far the model has been checked against experts."""
         return self.manifest["card"].get("validation", "Not validated against expert scoring.")
 
+    @property
+    def validated(self) -> bool:
+        """Whether the model has been checked against experts at all."""
+        return self.manifest["card"].get("validated", validated_in_0_1_0(self.validation))
+
     @cached_property
     def sha256(self) -> str:
         """The hash of the file that the bundle was read from, or that `save` writes."""
@@ -76,7 +81,7 @@ class Bundle:
 
     def card(self) -> str:
         """Give the model card as text: data, credit, scores and limits."""
-        card = self.manifest["card"]
+        card: Mapping[str, Any] = self.manifest["card"]
         lines = [f"{self.name}: {card.get('summary', '')}", f"SHA-256: {self.sha256}"]
         for section in filter(card.get, _CARD_SECTIONS):
             items = card[section]
@@ -179,7 +184,7 @@ def read_bundle(path: Path) -> Bundle:
             f"{path} has bundle format {version}, and this release reads up to {FORMAT_VERSION}. "
             "Upgrade mne-sleepstage."
         )
-    lacking = [key for key, kind in _REQUIRED.items() if not isinstance(manifest.get(key), kind)]
+    lacking = [key for key, kind in REQUIRED.items() if not isinstance(manifest.get(key), kind)]
     if lacking:
         raise ValueError(f"The manifest of {path} lacks {', '.join(lacking)}. {remedy}")
     bundle = Bundle(manifest, files)

@@ -11,14 +11,12 @@ import mne
 
 import mne_sleepstage as api
 
-from ..bundles.registry import bundle_for, bundle_names, cache_folder, fetch_needs
+from ..bundles.registry import bundle_names, cache_folder, fetch_needs
 from ..core.files import refuse_overwrite, write_whole
-from .parser import ROLES
+from ..pipeline.tasks import TASKS, all_options, channel_roles, split_options
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_SCORING = ("tmin", "tmax", "hypopnea_rule", "adult_rules", "check_age")
 
 
 def run(args: Namespace) -> int:
@@ -41,14 +39,14 @@ def run(args: Namespace) -> int:
 
 
 def _options(args: Namespace) -> dict[str, Any]:
-    given = {
-        key: value for key in ROLES + _SCORING if (value := getattr(args, key, None)) is not None
-    }
+    names = [*channel_roles(), *(option.name for option in all_options())]
+    given = {key: value for key in names if (value := getattr(args, key, None)) is not None}
     return {key: False if value == ["none"] else value for key, value in given.items()}
 
 
-def _apnea_model(args: Namespace) -> str | None:
-    return None if args.apnea_model == "none" else args.apnea_model
+def _models(args: Namespace) -> dict[str, Any]:
+    given = {task.model_option: getattr(args, task.model_option) for task in TASKS}
+    return {option: None if model == "none" else model for option, model in given.items()}
 
 
 def demo(args: Namespace) -> int:
@@ -81,43 +79,44 @@ def _score_file(path: Path, name: str, args: Namespace) -> None:
     from ..bids.layout import json_text
     from ..io.recordings import read_recording
     from ..io.tables import write_table
-    from ..pipeline.tasks import score_study
+    from ..pipeline.score import score_study
 
-    stages, events, summary, page = (
-        args.output / f"{name}_{end}"
-        for end in ("stages.tsv", "events.tsv", "statistics.json", "report.html")
-    )
-    for output in (stages, events, summary, page):
+    tables = {task.name: args.output / f"{name}_{task.table}.tsv" for task in TASKS}
+    summary, page = args.output / f"{name}_statistics.json", args.output / f"{name}_report.html"
+    for output in (*tables.values(), summary, page):
         refuse_overwrite(output, overwrite=args.overwrite)
     raw = read_recording(path, encoding=args.encoding)
-    staging, breathing, skipped = score_study(raw, args.model, _apnea_model(args), _options(args))
-    facts: dict[str, Any] = {"skipped": skipped}
-    for key, output, result in (("staging", stages, staging), ("breathing", events, breathing)):
-        if result is None:
+    study = score_study(raw, *split_options(_models(args) | _options(args)))
+    facts: dict[str, Any] = {"skipped": study.skipped}
+    for task, output in tables.items():
+        if (result := study.results.get(task)) is None:
             output.unlink(missing_ok=True)  # from an earlier run with other options
             continue
-        table = result.to_data_frame()
-        write_table(
-            output,
-            table.assign(validation=result.validation)
-            if str(result.validation).startswith("Not")
-            else table,
-        )
-        facts[key] = {
-            field: getattr(result, field)
-            for field in ("model", "model_sha256", "validation", "channels")
-        } | result.statistics()
+        table, whose = result.to_data_frame(), result.provenance
+        write_table(output, table.assign(validation=whose.caveat) if whose.caveat else table)
+        facts[task] = {
+            "scored_by": str(whose),
+            "model": whose.model,
+            "model_sha256": whose.sha256,
+            "validation": whose.validation,
+            "channels": whose.channels,
+            **result.statistics(),
+        }
         print(f"{output}: {result}")
     write_whole(summary, json_text(facts))
     page.unlink(missing_ok=True)
     if args.report:
-        api.report(raw, page, title=name)
-    for note in skipped:
+        from ..viz.report import write_report
+
+        write_report(raw, study, page, name)
+    for note in study.skipped:
         print(f"{path.name}: {note.partition('. ')[0]}.")
 
 
 def score(args: Namespace) -> int:
-    fetch_needs(bundle_for("staging", args.model))
+    from ..pipeline.score import prepare_models
+
+    prepare_models(split_options(_models(args))[0])
     failed = 0
     for path, name in _output_names(args.files).items():
         try:
@@ -134,13 +133,11 @@ def bids(args: Namespace) -> int:
         table = api.summarize_bids(args.bids_dir, args.output_dir, **common)
         print(f"Wrote {args.output_dir / 'group_statistics.tsv'} with {len(table)} recording(s).")
         return 0
-    settings = {
-        key: getattr(args, key) for key in ("model", "n_jobs", "scheduler", "overwrite", "encoding")
-    }
+    settings = {key: getattr(args, key) for key in ("n_jobs", "scheduler", "overwrite", "encoding")}
     table = api.score_bids(
         args.bids_dir,
         args.output_dir,
-        apnea_model=_apnea_model(args),
+        **_models(args),
         **common,
         **settings,
         **_options(args),

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from .._version import __version__
-
-ROLES = ("eeg", "eog", "emg", "airflow", "thorax", "abdomen", "spo2", "ecg", "position")
+from ..pipeline.tasks import TASKS, all_options, channel_roles
 
 
 def _key_value(text: str) -> tuple[str, Any]:
@@ -20,33 +19,32 @@ def _key_value(text: str) -> tuple[str, Any]:
         return key, value
 
 
-def _add_channels(parser: ArgumentParser, roles: tuple[str, ...] = ROLES) -> None:
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def _add_channels(parser: ArgumentParser) -> None:
     group = parser.add_argument_group(
         "channels", "Found by default. Repeat to name several; 'none' does without."
     )
-    for role in roles:
+    for role in channel_roles():
         group.add_argument(f"--{role}", action="append", metavar="NAME")
 
 
 def _add_scoring(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "--model",
-        default="adult",
-        help="staging model: a name, a path, or URL#sha256=HASH (default: adult)",
-    )
-    add("--apnea-model", default="apnea", help="breathing model, or 'none' to leave breathing out")
-    add("--tmin", type=float, help="stage from this many seconds after the first sample")
-    add("--tmax", type=float, help="stage up to this many seconds after the first sample")
-    add("--hypopnea-rule", type=int, choices=(3, 4), help="percent desaturation (default: 3)")
-    add("--adult-rules", action="store_true", default=None, help="score breathing in children too")
-    add(
-        "--no-check-age",
-        dest="check_age",
-        action="store_false",
-        default=None,
-        help="stage at any age",
-    )
+    for task in TASKS:
+        add(
+            _flag(task.model_option),
+            default=task.model,
+            help=f"{task.name} model: a name, a path, URL#sha256=HASH, or 'none' to "
+            f"leave {task.name} out (default: {task.model})",
+        )
+    for name, text, convert, choices, off in all_options():
+        if convert:
+            add(_flag(name), type=convert, choices=choices, help=text)
+        else:
+            add(off or _flag(name), dest=name, action="store_const", const=off is None, help=text)
     add("--encoding", default="utf8", help="of annotations in EDF+ files, such as latin1")
     add("--report", action="store_true", help="write HTML reports too")
     add("--overwrite", action="store_true", help="replace results that exist")
@@ -82,7 +80,7 @@ def _add_labelled(parser: ArgumentParser) -> None:
         help="an option of the method",
     )
     add("--overwrite", action="store_true", help="replace output that exists")
-    _add_channels(parser, ROLES[:-2])
+    _add_channels(parser)
 
 
 def build_parser() -> ArgumentParser:

@@ -6,33 +6,55 @@ from .intervals import covered
 from .stages import EPOCH_SECONDS, UNSCORED
 from .timeline import MAX_DAYS, TOLERANCE
 
+#: An annotation that is no longer than this marks an instant.
+INSTANT = 0.5
+# Rechtschaffen and Kales allowed epochs of 20 s, and some labs still use them.
+_OLD_EPOCH = 20
+# Rows shorter than this are samples of a hypnogram, such as one a second, and not epochs.
+_SHORTEST_EPOCH = 4
+# Enough onsets to try as the grid's origin.
+_ORIGINS = 100
+
 
 def until_next(onsets: np.ndarray, durations: np.ndarray) -> np.ndarray:
     """Let stages without a duration last until the next one, and the last for one epoch."""
-    if np.mean(np.r_[durations, 0] > 0.5) > 0.5:
-        return durations  # the few without are what a crop has left at its edges
+    lasting = durations > INSTANT
+    if lasting.sum() >= (~lasting).sum():
+        return durations  # the few without are notes, or what a crop has left at its edges
     starts = np.unique(onsets)
     steps = np.diff(starts)
     last = min(np.median(steps), EPOCH_SECONDS) if len(steps) else EPOCH_SECONDS
-    return np.where(durations > 0.5, durations, np.r_[steps, last][np.searchsorted(starts, onsets)])
+    return np.where(lasting, durations, np.r_[steps, last][np.searchsorted(starts, onsets)])
 
 
-def _off_grid(times: np.ndarray, origin: float | np.ndarray, epoch: float) -> np.ndarray:
-    return np.abs((times - origin + epoch / 2) % epoch - epoch / 2) > TOLERANCE
+def on_grid(
+    times: np.ndarray, origin: float | np.ndarray, epoch: float, tolerance: float = TOLERANCE
+) -> np.ndarray:
+    """Mark the `times` that lie a whole number of epochs from `origin`."""
+    return np.abs((times - origin + epoch / 2) % epoch - epoch / 2) <= tolerance
 
 
 def find_grid(onsets: np.ndarray, durations: np.ndarray, stages: np.ndarray) -> tuple[float, float]:
     """Give the onset of one epoch, and the epoch length, that fit most of the spans."""
     usual = float(np.round(np.median(durations), 1))
-    if usual < 4:  # one row a second
-        onsets = onsets[np.r_[True, stages[1:] != stages[:-1]]]
-    lengths = [usual] if 4 <= usual < EPOCH_SECONDS and len(onsets) > 2 else [EPOCH_SECONDS, 20]
-    origins = onsets[:: len(onsets) // 100 + 1]
-    misses = np.array([_off_grid(onsets, origins[:, None], epoch).mean(1) for epoch in lengths])
-    choice = int(len(lengths) > 1 and misses[0].min() > 0.3 and misses[1].min() < 0.05)
-    # A span that a crop has shortened does not start on the grid.
-    whole = ~_off_grid(durations, 0, lengths[choice])[:: len(onsets) // 100 + 1][: len(origins)]
-    return float(origins[np.argmin(misses[choice] - 1e-6 * whole)]), float(lengths[choice])
+    if usual < _SHORTEST_EPOCH:
+        changes = np.r_[True, stages[1:] != stages[:-1]]
+        onsets, durations = onsets[changes], durations[changes]
+    step = len(onsets) // _ORIGINS + 1
+    origins = onsets[::step]
+
+    def share_on_grid(epoch: float) -> np.ndarray:
+        return on_grid(onsets, origins[:, None], epoch).mean(1)
+
+    if _SHORTEST_EPOCH <= usual < EPOCH_SECONDS and len(onsets) > 2:
+        epoch = usual
+    elif share_on_grid(EPOCH_SECONDS).max() < 0.7 and share_on_grid(_OLD_EPOCH).max() > 0.95:
+        epoch = _OLD_EPOCH  # on its grid, only a third of the changes fall on that of 30 s
+    else:
+        epoch = EPOCH_SECONDS
+    # A span that a crop has shortened does not start on the grid, so a whole one wins a tie.
+    whole = on_grid(durations[::step], 0, epoch)
+    return float(origins[np.argmax(share_on_grid(epoch) + 1e-6 * whole)]), float(epoch)
 
 
 def epochs_between(start: float, stop: float, origin: float, epoch: float) -> np.ndarray:
@@ -57,3 +79,20 @@ def largest_overlap(
     # A span that is only marked as unscored does not outrank a stage laid over it.
     overlap[names == UNSCORED] -= TOLERANCE
     return np.where(enough, names[overlap.round(3).argmax(0)], UNSCORED).astype(str)
+
+
+def filled_grid(onsets: np.ndarray, epoch: float, start: float, stop: float) -> np.ndarray:
+    """Add epochs in the gaps between `onsets`, and outwards as far as `start` and `stop`."""
+    before = epochs_between(min(start, onsets[0]), onsets[0], onsets[0], epoch)
+    after = epochs_between(onsets[-1], max(stop, onsets[-1]), onsets[-1], epoch)[1:]
+    fitting = np.floor((np.diff(onsets) + TOLERANCE) / epoch).astype(int)
+    between = [
+        onsets[gap] + epoch * np.arange(1, fitting[gap]) for gap in np.flatnonzero(fitting > 1)
+    ]
+    return np.sort(np.concatenate([before, onsets, *between, after]))
+
+
+def epoch_at(onsets: np.ndarray, epoch: float, times: np.ndarray) -> np.ndarray:
+    """Give the index of the epoch that holds each time, or -1."""
+    index = np.searchsorted(onsets, times, "right") - 1
+    return np.where((index >= 0) & (times < onsets[index] + epoch), index, -1)

@@ -45,3 +45,26 @@ def covered(spans: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndar
     lengths = spans[:, 1] - spans[:, 0]
     totals = np.column_stack([lengths.cumsum() - lengths, lengths.cumsum()]).ravel()
     return np.interp(stops, spans.ravel(), totals) - np.interp(starts, spans.ravel(), totals)
+
+
+def outside(spans: np.ndarray, start: float, stop: float) -> np.ndarray:
+    """Give the spans from `start` to `stop` that `spans` leave free."""
+    gaps = np.r_[start, merge(clipped(spans, start, stop)).ravel(), stop].reshape(-1, 2)
+    return gaps[gaps[:, 1] > gaps[:, 0]]
+
+
+def clipped(spans: np.ndarray, start: float, stop: float) -> np.ndarray:
+    """Give what lies of `spans` between `start` and `stop`."""
+    inside = np.reshape(spans, (-1, 2)).astype(float).clip(start, stop)
+    return inside[inside[:, 1] > inside[:, 0]]
+
+
+def holds(spans: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Mark the `times` that lie within any of `spans`."""
+    return np.searchsorted(merge(spans).ravel(), times, "right") % 2 == 1
+
+
+def count_within(times: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    """Count the `times` that each of `spans` holds."""
+    ordered = np.sort(times)
+    return np.searchsorted(ordered, spans[:, 1], "right") - np.searchsorted(ordered, spans[:, 0])

@@ -1,6 +1,6 @@
 """The one conversion between a Raw's times and ours, which count from its first sample."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -48,7 +48,8 @@ class Timeline:
     starts: np.ndarray
     stops: np.ndarray
     texts: np.ndarray
-    extras: Sequence[Mapping[str, Any]]
+    #: Each annotation's mapping.
+    extras: np.ndarray
     seconds: float
     #: How far an export may have moved the end of an annotation.
     tolerance: float = TOLERANCE
@@ -62,12 +63,13 @@ class Timeline:
         annotations = raw.annotations
         starts = annotations.onset - raw.first_time
         # BrainVision rounds both the onset and the duration down to a sample.
-        tolerance = max(TOLERANCE, 2.01 / raw.info["sfreq"])
+        rounded = any(text.startswith(_COMMENT) for text in annotations.description)
+        tolerance = max(TOLERANCE, rounded * 2.01 / raw.info["sfreq"])
         return cls(
             starts,
             starts + np.nan_to_num(annotations.duration),
             _plain(annotations.description),
-            list(annotations.extras),
+            _objects(annotations.extras),
             duration(raw),
             tolerance,
             start=start_time(raw),
@@ -77,7 +79,13 @@ class Timeline:
     def from_marks(cls, marks: Sequence[Mark], seconds: float) -> "Timeline":
         starts, lengths = np.reshape([mark[:2] for mark in marks], (-1, 2)).astype(float).T
         texts = _plain(mark.text for mark in marks)
-        return cls(starts, starts + lengths, texts, [mark.extras or {} for mark in marks], seconds)
+        return cls(
+            starts,
+            starts + lengths,
+            texts,
+            _objects([mark.extras or {} for mark in marks]),
+            seconds,
+        )
 
     def with_marks(self, marks: Sequence[Mark]) -> "Timeline":
         """Add annotations after the last, so that every row keeps its number."""
@@ -87,12 +95,21 @@ class Timeline:
             starts=np.r_[self.starts, more.starts],
             stops=np.r_[self.stops, more.stops],
             texts=np.r_[self.texts, more.texts],
-            extras=[*self.extras, *more.extras],
+            extras=np.r_[self.extras, more.extras],
         )
 
     @cached_property
     def spans(self) -> np.ndarray:
         return np.column_stack([self.starts, self.stops])
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        return self.stops - self.starts
+
+    @cached_property
+    def parts(self) -> np.ndarray:
+        """The number of the joined recording that holds each annotation's middle."""
+        return self.part_at((self.starts + self.stops) / 2)
 
     @cached_property
     def edges(self) -> np.ndarray:
@@ -101,22 +118,35 @@ class Timeline:
 
     def part_at(self, times: np.ndarray | float) -> np.ndarray:
         """Give the number of the joined recording that holds each time."""
-        return np.searchsorted(self.edges[1:-1], np.asarray(times) + self.tolerance)
+        return np.searchsorted(self.edges[1:-1], np.asarray(times) + 1e-6)
 
     def at_edge(self, times: np.ndarray) -> np.ndarray:
+        """Mark the times that are one of the `edges`."""
         # An EDF export pads the recording to a whole second.
         near_end = times > self.seconds - 1 - self.tolerance
         return near_end | (np.abs(times[..., None] - self.edges).min(-1) <= self.tolerance)
 
-    def translated(self, translate: Any) -> np.ndarray:
+    def translated(self, translate: Callable[[str], str | None]) -> np.ndarray:
         """Apply `translate` to every text. It gives a name, or None for an empty one."""
         names = {text: translate(text) or "" for text in set(self.texts)}
         return np.array([names[text] for text in self.texts], object)
 
+    def matching(self, test: Callable[[str], object]) -> np.ndarray:
+        """Mark the annotations whose text passes `test`."""
+        passes = {text: bool(test(text)) for text in set(self.texts)}
+        return np.array([passes[text] for text in self.texts], bool)
+
+    def mark(self, row: int | np.integer) -> Mark:
+        return Mark(self.starts[row], self.lengths[row], self.texts[row], self.extras[row])
+
     def extras_of(self, row: int | np.integer) -> dict[str, Any]:
         """Give an annotation's extras, without the blanks that a CSV or BIDS table adds."""
-        items = dict(self.extras[int(row)]).items()
+        items = self.extras[row].items()
         return {k: value for k, value in items if value == value and value not in (None, "", "n/a")}
+
+
+def _objects(items: Iterable[Any]) -> np.ndarray:
+    return np.fromiter(items, object)
 
 
 def _plain(texts: Iterable[str]) -> np.ndarray:

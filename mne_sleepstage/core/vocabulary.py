@@ -36,6 +36,39 @@ _SPELLINGS = {
 }
 _STAGES = {word: stage for stage, spellings in _SPELLINGS.items() for word in spellings.split()}
 _FILLER = re.compile(r"sleep|stages?|stadium|schlaf|uncertain")
+# Stage codes such as N5 or IND are no longer than this; what follows "Stage" in a note is.
+_LONGEST_CODE = 3
+
+# The words that name each event, and the words that may stand beside them in its label.
+_APNEA, _HYPOPNEA = r"apn(?:ea|oe|oea)[sn]?", r"hypopn\w+|hyp"
+_DESATURATION, _AROUSAL = r"desat\w*|entsatt\w*", r"arousals?"
+_APNEA_TYPES = dict(
+    zip(
+        APNEAS,
+        (
+            r"obs|obstr?|obstru[ck]t\w*|oa?",
+            r"[cz]ent(?:ral\w*)?|ca?",
+            r"mix(?:ed)?|gemischt\w*|ma?",
+        ),
+        strict=False,
+    )
+)
+_OF_EVENT = r"events?|resp|respiratory|scored|manual"
+_OF_DESATURATION = rf"{_OF_EVENT}|s[pa]o2|o2|oxygen|sauerstoff|relative?|absolute?"
+_OF_BREATHING = (
+    f"{'|'.join(_APNEA_TYPES.values())}|{_OF_EVENT}|{_DESATURATION}|[ocm]?h|sleep|schlaf|flow|airflow"
+    "|unclassified|unspecified|undefined|unknown|aasm|with"
+)
+# An arousal is often named after its cause.
+_OF_AROUSAL = (
+    rf"{_OF_EVENT}|{_APNEA}|{_HYPOPNEA}|{_DESATURATION}|asda|aasm|eeg|emg|chin|cortical|mi[ck]ro"
+    r"|standard|aro|res|spont\w*|external|cheshire|resulting|from|with|effort|related|rera"
+    r"|respiratorisch\w*|snor\w+|schnarch\w*|flow|limitation|p?lms?|periodic|leg|limb|movement"
+)
+# Some programs write a qualifier and its event as one word.
+_COMPOUND = (
+    r"\b(obstructive|central|mixed|mi[ck]ro|relative|sauerstoff|schlaf)(?=apn|hyp|aro|des|ents)"
+)
 
 
 def _name_part(label: str) -> str:
@@ -45,8 +78,13 @@ def _name_part(label: str) -> str:
 
 @lru_cache(maxsize=4096)
 def says_stage(label: str) -> bool:
-    """Tell whether a label declares itself a sleep stage, as ``Sleep stage X`` does."""
-    return bool(re.match(r"(sleep[ _-]?)?stage[ _-]|sleep-s\d", _name_part(label).strip().lower()))
+    """Tell whether a label declares itself a stage: ``Sleep stage X`` does, ``Stage change`` not."""
+    declared = re.match(
+        r"(?:sleep[ _-]?)?stage[ _-]+(.*)|sleep-(s\d.*)", _name_part(label).strip().lower()
+    )
+    if not declared:
+        return False
+    return len(declared[1] or declared[2] or "") <= _LONGEST_CODE or stage_of(label) is not None
 
 
 @lru_cache(maxsize=4096)
@@ -62,19 +100,43 @@ def stage_of(label: str) -> str | None:
     return _STAGES.get(core)
 
 
+def _is_whole(parts: list[str], head: str, qualifiers: str) -> bool:
+    """Tell whether some word is the `head`, and all others are among its `qualifiers`."""
+    rest = [part for part in parts if not re.fullmatch(head, part)]
+    return len(rest) < len(parts) and all(re.fullmatch(rf"{qualifiers}|\d+", part) for part in rest)
+
+
 @lru_cache(maxsize=4096)
 def event_of(label: str) -> str | None:
-    """Give our name for a respiratory event, an arousal or a lights marker, or None."""
-    text = words(_name_part(label))
-    if lights := re.search(r"(?:lights?|licht) ?(off|out|aus|on|an)\b", text):
+    """Give our name for an event or a lights marker, or None.
+
+    The whole label must be the name, so ``Biocal: simulate apnea`` and ``Apnea?`` are notes.
+    """
+    name = _name_part(label)
+    text = words(re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", name))  # Alice writes MixedApnea
+    parts = re.sub(_COMPOUND, r"\1 ", text).split()
+    if "?" in name:
+        return None
+    if lights := re.fullmatch(
+        r"(?:session )?(?:lights?|licht) ?(off|out|aus|on|an)(?: \d+)*", text
+    ):
         return LIGHTS_ON if lights[1] in ("on", "an") else LIGHTS_OFF
-    if re.search(r"hypopn|^hyp [ocm]$", text):
-        return HYPOPNEA
-    if re.search(r"apn(?:ea|oe)", text):
-        types = (r"obstru[ck]t|\bo$", r"[cz]entral|\bc$", r"mixed|gemischt|\bm$", "")
-        return next(name for name, kind in zip(APNEAS, types, strict=True) if re.search(kind, text))
-    if re.search(r"desat|entsatt", text):
-        return DESATURATION
-    if "arousal" in text:
+    if re.search(r"\w with arousal$", text) and mentions_breathing(text):
+        parts.remove("arousal")  # an event with its evidence, and not an arousal with its cause
+    if _is_whole(parts, _AROUSAL, _OF_AROUSAL):
         return AROUSAL
+    if _is_whole(parts, _HYPOPNEA, f"{_OF_BREATHING}|{_APNEA}"):
+        return HYPOPNEA
+    if _is_whole(parts, _APNEA, _OF_BREATHING):
+        kinds = (
+            kind for kind, word in _APNEA_TYPES.items() if any(re.fullmatch(word, p) for p in parts)
+        )
+        return next(kinds, APNEAS[-1])
+    if _is_whole(parts, _DESATURATION, _OF_DESATURATION):
+        return DESATURATION
     return DISTURBED if text == DISTURBED.lower() else None
+
+
+def mentions_breathing(label: str) -> bool:
+    """Tell whether a label holds a word for an apnea or a hypopnea, whatever else it says."""
+    return bool(re.search(r"apn(?:ea|oe)|hypopn", words(label)))

@@ -10,13 +10,11 @@ from ..core.intervals import covered
 from ..core.vocabulary import APNEAS, HYPOPNEA
 from ..results.breathing import Breathing
 from ..results.breathing_indices import SEVERITIES
+from ..results.breathing_method import AIRFLOW
+from ..results.events import event_spans
 from . import metrics
 
 TYPES = (*APNEAS, HYPOPNEA)
-
-
-def event_spans(events: pd.DataFrame) -> np.ndarray:
-    return np.column_stack([events["onset"], events["onset"] + events["duration"]]).astype(float)
 
 
 def match_events(reference: np.ndarray, predicted: np.ndarray, min_overlap: float) -> np.ndarray:
@@ -95,12 +93,12 @@ class BreathingAgreement:
 def _minutes(breathing: Breathing, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Give each minute's code (1 disturbed, 0 not, -1 unknown) and a score that ranks minutes."""
     starts, proba = 60.0 * np.arange(count), breathing.minute_proba
-    if not breathing.findings.flow:
+    if not breathing.has_airflow:
         proba = np.full(count, np.nan) if proba is None else proba[:count]
         return np.where(np.isnan(proba), -1, proba > 0.5), proba
     events = breathing.events[breathing.events["type"].isin(TYPES)]
     disturbed = covered(event_spans(events), starts, starts + 60) >= 5
-    watched = covered(np.array(breathing.findings.flow), starts, starts + 60) >= 30
+    watched = covered(breathing.findings.spans[AIRFLOW], starts, starts + 60) >= 30
     return np.where(watched, disturbed, -1), disturbed * 1.0 if proba is None else proba[:count]
 
 
@@ -128,7 +126,7 @@ def compare_breathing(
         count = int(min(one.findings.seconds for one in night) // 60)
         minutes.append([_minutes(night[0], count)[0], *_minutes(night[1], count)])
         # Without airflow there are no single events to count.
-        counts = [len(first), len(second), len(pairs)] if night[1].findings.flow else [np.nan] * 3
+        counts = [len(first), len(second), len(pairs)] if night[1].has_airflow else [np.nan] * 3
         rows.append([*counts, *(np.nan if one.ahi is None else one.ahi for one in night)])
     columns = ["reference_events", "predicted_events", "matched", "reference_ahi", "predicted_ahi"]
     table = pd.DataFrame(rows, columns=columns)

@@ -49,6 +49,8 @@ def on_grid_of(reference: Staging, predicted: Staging) -> Pair:
         proba=np.where(known[:, None], predicted.proba[nearest], np.nan),
         reasons=predicted.reasons[nearest],
         edited=predicted.edited[nearest],
+        checked=predicted.checked[nearest],
+        _overruled=None,
         epoch_seconds=epoch,
         start=reference.start,
         lights=reference.lights,
@@ -63,7 +65,7 @@ def shared_classes(stagings: Sequence[Staging]) -> tuple[str, ...]:
         return schemes.pop() if schemes else stagings[0].classes
     if schemes <= {ADULT_STAGES, RK_STAGES}:
         return ADULT_STAGES
-    if any("N2" in scheme for scheme in schemes):
+    if any(set(scheme) <= set(RK_STAGES) for scheme in schemes):
         raise ValueError(
             f"Cannot compare the stages {sorted(schemes)}. Pass adult or neonatal scorings alone."
         )

@@ -2,52 +2,45 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from dataclasses import replace
+from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 from mne.io import BaseRaw
 from mne.utils import logger
 
-from ..bundles.bundle import Bundle
 from ..bundles.registry import Model, bundle_for
-from ..core.intervals import runs
+from ..core.errors import MissingSignal
 from ..core.stages import UNSCORED
-from ..core.timeline import start_time
-from ..core.vocabulary import DESATURATION, HYPOPNEA
-from ..events.breathing.detector import estimate_ahi, minute_probabilities
-from ..events.breathing.learned import learned_reductions, second_inputs
-from ..events.breathing.oximetry import hypoxic_areas
-from ..events.breathing.reductions import (
-    BELT_SUM,
-    Flow,
-    confirmed,
-    find_reductions,
-    scored_spans,
-    with_evidence,
+from ..core.timeline import Timeline
+from ..core.vocabulary import HYPOPNEA
+from ..events.breathing.assessment import (
+    RULES_VALIDATION,
+    assess,
+    minute_findings,
+    with_oximetry,
+    with_position,
 )
+from ..events.breathing.learned import learned_reductions, second_inputs
+from ..events.breathing.reductions import scored_spans
 from ..events.breathing.sensors import Sensors, choose_channels, read_sensors
 from ..events.breathing.traces import detect_beats, read_position
-from ..features.minutes import beat_features, spo2_features
-from ..io.event_annotations import write_breathing
-from ..io.stage_annotations import read_staging, write_staging
+from ..io.annotations.event_writer import write_events
+from ..io.annotations.stage_reader import read_staging
+from ..io.annotations.stage_writer import write_staging
 from ..results.breathing import Breathing
-from ..results.findings import Findings, event_table, oximetry_bins
+from ..results.breathing_method import AIRFLOW, SPO2, Confirmation, Method
+from ..results.findings import Findings
+from ..results.provenance import Provenance
 from ..results.staging import Staging
+from ..results.study import Study
 from ..signals.channels import Pick, find_channels, listed
 from ..signals.checks import age_in_days, scored_span
 from ..signals.montage import candidate_leads, is_fast_enough
 from .stage import stage
 
-RULES_VALIDATION = (
-    "Not validated against expert scoring: events follow the AASM rules, and were tested on "
-    "simulation and on machine-scored flow."
-)
 
-_FEWEST_MINUTES_FOR_ESTIMATE = 60
-
-
-class NoBreathingSignal(ValueError):
+class NoBreathingSignal(MissingSignal):
     """The recording has no channel to score breathing from."""
 
 
@@ -66,6 +59,7 @@ def apnea(
     adult_rules: bool = False,
     stage_first: bool = True,
     annotate: bool = True,
+    keep_corrections: bool = True,
 ) -> Breathing:
     """Score apneas, hypopneas and desaturations, or without airflow, disturbed minutes.
 
@@ -91,7 +85,11 @@ def apnea(
         Whether to stage a Raw that has EEG but no stages. Without stages, the index is an REI.
     annotate : bool
         Whether to add the events to `raw`, and any stages scored on the way. They replace those of
-        an earlier call; annotations from anybody else stay.
+        an earlier call; annotations from anybody else stay. False gives the model's own events,
+        without corrections.
+    keep_corrections : bool
+        Whether the events that a person has added, changed, deleted or accepted stay so, on `raw`
+        and in the result. False drops that work.
 
     Returns
     -------
@@ -107,17 +105,14 @@ def apnea(
     sensors = read_sensors(raw, found, chosen, with_events=airflow is not False)
     beat_times = _beat_times(raw, beats, chosen["ecg"], sensors)
 
-    findings = Findings(sensors.seconds, "", bundle.validation, channels=sensors.channels)
-    findings.model, findings.model_sha256 = bundle.name, bundle.sha256
+    minutes = Findings(sensors.seconds)
     if "minutes" in bundle.manifest:
-        _add_minutes(findings, sensors, beat_times, bundle)
-    if not (sensors.flow or sensors.spo2 is not None or findings.minute_proba):
+        minutes = minute_findings(sensors, beat_times, bundle)
+    if not (sensors.flow or sensors.spo2 is not None or minutes.series):
         raise _nothing_to_score(raw, chosen)
-    if chosen["position"]:
-        findings.positions = read_position(raw, chosen["position"][0])
-        findings.channels["position"] = chosen["position"][:1]
 
-    staging = read_staging(raw)
+    timeline = Timeline.from_raw(raw)
+    staging = read_staging(timeline)
     new_staging = stage_if_possible(raw, found) if stage_first and staging is None else None
     learned = None
     if "seconds" in bundle.manifest:
@@ -125,18 +120,78 @@ def apnea(
             raise NoBreathingSignal(
                 f"The model {bundle.name!r} needs airflow or belts. Name them, or pass model='apnea'."
             )
-        learned = learned_reductions(
-            second_inputs(raw, sensors, sensors.flow, staging or new_staging), sensors.flow, bundle
-        )
-    events = add_events(findings, sensors, hypopnea_rule, learned)
-    breathing = Breathing(events, findings, staging or new_staging, start_time(raw))
-    used = "; ".join(f"{role} {', '.join(names)}" for role, names in findings.channels.items())
-    logger.info(f"Scored breathing from {used or 'the given beats'}: {breathing.basis}")
+        inputs = second_inputs(raw, sensors, sensors.flow, staging or new_staging)
+        learned = learned_reductions(inputs, sensors.flow, bundle)
+    events, findings = assess(sensors, minutes, hypopnea_rule, learned)
+    channels = dict(sensors.channels)
+    if chosen["position"]:
+        findings = with_position(findings, *read_position(raw, chosen["position"][0]))
+        channels["position"] = chosen["position"][:1]
+
+    provenance = Provenance(
+        bundle.name, bundle.sha256, bundle.validation, bundle.validated, channels
+    )
+    if sensors.flow and learned is None:
+        provenance = replace(provenance, validation=RULES_VALIDATION, validated=False)
+    breathing = Breathing(events, findings, staging or new_staging, timeline.start, provenance)
     if annotate:
-        write_breathing(raw, breathing)
+        breathing = write_events(raw, breathing, keep_corrections=keep_corrections)
         if new_staging:
             write_staging(raw, new_staging)
+    used = "; ".join(f"{role} {', '.join(names)}" for role, names in channels.items())
+    logger.info(f"Scored breathing from {used or 'the given beats'}: {breathing.basis}")
     return breathing
+
+
+def score_in_study(
+    raw: BaseRaw, model: Model, study: Study, options: Mapping[str, Any]
+) -> Breathing | str:
+    """Score breathing as a step of a whole study, or say why not."""
+    newborn = study.staging is not None and not study.staging.is_adult
+    if (newborn or is_child(raw)) and not options.get("adult_rules"):
+        return "the rules are for adults. Pass adult_rules to apply them."
+    return apnea(raw, model, stage_first=False, **options)
+
+
+def measured_again(raw: BaseRaw, breathing: Breathing) -> Breathing:
+    """Measure in the signals what an export has dropped from the annotations, if they still can be."""
+    findings, events = breathing.findings, breathing.all_events
+    if findings.series:
+        return breathing
+    # Without their heading, only single events show that airflow was scored.
+    needs_flow = (
+        not findings.spans and events["type"].isin(breathing.kind.types_of("breathing")).any()
+    )
+    wanted = {"spo2": SPO2 in findings.spans or not findings.spans, "position": True}
+    wanted |= dict.fromkeys(("airflow", "thorax", "abdomen"), needs_flow)
+    found = find_channels(raw)
+    chosen = choose_channels(
+        raw, found, {role: None if want else False for role, want in wanted.items()}
+    )
+    try:
+        sensors = read_sensors(raw, found, chosen)
+    except ValueError:  # filtered or re-referenced since, so those values stay unknown
+        return breathing
+    if needs_flow:
+        if not sensors.flow:
+            return breathing
+        with_hypopneas = sensors.spo2 is not None or (events["type"] == HYPOPNEA).any()
+        method = Method(Confirmation.ANNOTATION if with_hypopneas else Confirmation.NONE)
+        findings = Findings(
+            findings.seconds,
+            {AIRFLOW: scored_spans(sensors.flow, np.empty((0, 2)))},
+            method.to_facts(),
+        )
+    if sensors.spo2 is not None:
+        events, findings = with_oximetry(events, findings, sensors.spo2)
+    if chosen["position"]:
+        findings = with_position(findings, *read_position(raw, chosen["position"][0]))
+    channels = breathing.channels or sensors.channels
+    return breathing.replace(
+        events=events,
+        findings=findings,
+        provenance=replace(breathing.provenance, channels=channels),
+    )
 
 
 def is_child(raw: BaseRaw) -> bool:
@@ -172,78 +227,6 @@ def _beat_times(
             "first sample, not sample numbers or intervals."
         )
     return inside
-
-
-def _add_minutes(findings: Findings, sensors: Sensors, beats: np.ndarray, bundle: Bundle) -> None:
-    signals = {}
-    if sensors.spo2 is not None:
-        signals["spo2"] = spo2_features(sensors.spo2)
-    if len(beats):
-        signals["beats"] = beat_features(beats[1:], np.diff(beats), sensors.seconds)
-    signals = {name: signal for name, signal in signals.items() if signal[1].any()}
-    if not signals:
-        return
-    proba = minute_probabilities(signals, bundle)
-    findings.minute_proba = [
-        None if value != value else round(value, 4) for value in proba.tolist()
-    ]
-    findings.source = " and ".join(
-        {"spo2": "SpO2", "beats": "heartbeats (ECG)"}[name] for name in signals
-    )
-    # Scored AHIs calibrate the estimate for heartbeats alone, and for hours of them.
-    if (
-        not sensors.flow
-        and "beats" in signals
-        and signals["beats"][1].sum() >= _FEWEST_MINUTES_FOR_ESTIMATE
-    ):
-        if len(signals) > 1:
-            proba = minute_probabilities({"beats": signals["beats"]}, bundle)
-        findings.estimate = estimate_ahi(60 * np.nanmean(proba), bundle.manifest["ahi_from_beats"])
-        findings.source = "heartbeats (ECG)"
-
-
-def add_events(
-    findings: Findings, sensors: Sensors, rule: int, learned: pd.DataFrame | None
-) -> pd.DataFrame:
-    """Score by the rules, or take the `learned` events, and note what they rest on."""
-    desaturations = sensors.desaturations.assign(type=DESATURATION)
-    events, ends = desaturations, desaturations["nadir_time"] - 20
-    if sensors.flow:
-        reductions = find_reductions(sensors.flow) if learned is None else learned
-        events, faults = with_evidence(reductions, sensors.spo2, desaturations, sensors.arousals)
-        findings.flow, findings.source = (
-            scored_spans(sensors.flow, faults).tolist(),
-            _flow_source(sensors.flow),
-        )
-        findings.hypopnea_rule = hypopnea_rule_in_words(sensors, rule)
-        if learned is None:
-            events, findings.validation = confirmed(events, rule), RULES_VALIDATION
-        elif findings.hypopnea_rule:
-            findings.hypopnea_rule = "as the trained model finds them"
-        else:
-            events = events[events["type"] != HYPOPNEA]
-        ends = events["onset"] + events["duration"]
-    if sensors.spo2 is not None:
-        findings.oximeter = runs(np.isfinite(sensors.spo2)).tolist()
-        findings.oximetry = oximetry_bins(sensors.spo2)
-        findings.source = findings.source or "SpO2"
-        events = events.assign(hypoxic_area=hypoxic_areas(sensors.spo2, ends.to_numpy()))
-    return event_table(events, desaturations if sensors.flow else [])
-
-
-def _flow_source(flow: Flow) -> str:
-    by_belts = [sensor.trace.role == BELT_SUM for sensor in flow.sensors]
-    share = np.mean(np.array(by_belts)[flow.for_apnea[flow.for_apnea >= 0]])
-    if share == 1:
-        return "the belts' sum in place of airflow"
-    return "airflow" + f" (the belts' sum for {share:.0%} of the time)" * bool(share >= 0.005)
-
-
-def hypopnea_rule_in_words(sensors: Sensors, rule: int) -> str | None:
-    with_arousals = rule == 3 and len(sensors.arousals) > 0
-    if sensors.spo2 is None:
-        return "arousal only, as there is no SpO2" if with_arousals else None
-    return "3 % desaturation or arousal" if with_arousals else f"{rule} % desaturation only"
 
 
 def stage_if_possible(raw: BaseRaw, found: dict[str, list[str]]) -> Staging | None:

@@ -1,6 +1,8 @@
 """Stage a recording: measure its leads, ask the experts, fuse their votes."""
 
 import warnings
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from mne.io import BaseRaw
@@ -9,10 +11,12 @@ from mne.utils import logger
 from ..bundles.bundle import Bundle
 from ..bundles.registry import Model, bundle_for
 from ..core.stages import EPOCH_SECONDS, UNSCORED
-from ..core.timeline import start_time
-from ..io.stage_annotations import scorer_grid, write_staging
-from ..results.sleep_statistics import lights_on_raw
+from ..core.timeline import Timeline
+from ..io.annotations.stage_reader import grid_origin
+from ..io.annotations.stage_writer import write_staging
+from ..results.sleep_statistics import lights_on
 from ..results.staging import Staging
+from ..results.study import Study
 from ..signals.channels import Pick
 from ..signals.checks import age_in_days, scored_span
 from ..staging.ensemble import ask_experts, measure_for
@@ -31,6 +35,7 @@ def stage(
     tmin: float | None = None,
     tmax: float | None = None,
     annotate: bool = True,
+    keep_corrections: bool = True,
     check_age: bool = True,
 ) -> Staging:
     """Score the sleep stages of a recording.
@@ -48,7 +53,10 @@ def stage(
         The part to score, in seconds from the first sample.
     annotate : bool
         Whether to add one annotation per epoch to `raw`. They replace those of an earlier call;
-        annotations from anybody else stay.
+        annotations from anybody else stay. False gives the model's own stages, without corrections.
+    keep_corrections : bool
+        Whether the epochs that a person has corrected or checked keep their stage, on `raw` and in
+        the result. False drops that work.
     check_age : bool
         Whether to refuse a subject whose age, as ``raw.info`` gives it, the model is not made for.
 
@@ -61,20 +69,21 @@ def stage(
     bundle = bundle_for("staging", model)
     if check_age:
         _check_age(raw, bundle)
-    onsets = epoch_onsets(raw, start, stop)
+    timeline = Timeline.from_raw(raw)
+    origin = grid_origin(timeline, keep_corrections=annotate and keep_corrections)
+    onsets = epoch_onsets(raw, start, stop, origin)
     night = measure_for(bundle.manifest, raw, onsets, {"eeg": eeg, "eog": eog, "emg": emg})
     staging = staging_from(night, bundle, onsets)
-    staging.start, staging.lights = start_time(raw), lights_on_raw(raw)
+    staging.start, staging.lights = timeline.start, lights_on(timeline)
     _tell(staging)
-    if annotate:
-        write_staging(raw, staging)
-    return staging
+    return write_staging(raw, staging, keep_corrections=keep_corrections) if annotate else staging
 
 
-def epoch_onsets(raw: BaseRaw, start: float, stop: float) -> np.ndarray:
-    """Lay whole epochs from `start` to `stop`, on the grid of anybody else's scoring."""
+def epoch_onsets(
+    raw: BaseRaw, start: float, stop: float, origin: float | None = None
+) -> np.ndarray:
+    """Lay whole epochs from `start` to `stop`, on the grid through `origin` if there is one."""
     slack = 1 / raw.info["sfreq"]
-    origin = scorer_grid(raw)
     if origin is not None:
         start = max(start + (origin - start + slack) % EPOCH_SECONDS - slack, 0)
     count = int((stop - start + slack) / EPOCH_SECONDS)
@@ -98,6 +107,7 @@ def staging_from(night: Night, bundle: Bundle, onsets: np.ndarray) -> Staging:
         model=bundle.name,
         model_sha256=bundle.sha256,
         validation=bundle.validation,
+        validated=bundle.validated,
         reasons=reasons,
         _evidence=evidence,
     )
@@ -106,7 +116,7 @@ def staging_from(night: Night, bundle: Bundle, onsets: np.ndarray) -> Staging:
 def _check_age(raw: BaseRaw, bundle: Bundle) -> None:
     days = age_in_days(raw)
     youngest, oldest = bundle.manifest.get("age_days", (0, None))
-    if days is None or youngest <= days <= (oldest or days):
+    if days is None or (youngest or 0) <= days <= (oldest or days):
         return
     age = f"{days} days" if days < 730 else f"{days / 365.25:.0f} years"
     fits = f"up to {oldest} days" if oldest else f"{youngest} days or more"
@@ -133,3 +143,8 @@ def _tell(staging: Staging) -> None:
     else:
         return
     warnings.warn(message, RuntimeWarning, stacklevel=3)
+
+
+def score_in_study(raw: BaseRaw, model: Model, study: Study, options: Mapping[str, Any]) -> Staging:
+    """Stage as the first step of a whole study."""
+    return stage(raw, model, **options)

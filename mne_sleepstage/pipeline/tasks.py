@@ -1,64 +1,118 @@
-"""Score all that a recording allows, as the command line and cohorts do."""
+"""The table of tasks: what each needs, its options, its result and its files.
+
+Studies, BIDS, reports and the command line are driven by it. It imports nothing heavy, so that
+``--help`` stays quick: code is named here, and imported on use.
+"""
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
 
-from mne.io import BaseRaw
 
-from ..bundles.registry import Model
-from ..results.breathing import Breathing
-from ..results.staging import Staging
-from ..staging.night import NoEEG
-from .apnea import NoBreathingSignal, apnea, is_child
-from .stage import stage
+class Option(NamedTuple):
+    """An argument of a task's function, as the command line offers it."""
 
-STAGING_OPTIONS = ("eeg", "eog", "emg", "tmin", "tmax", "check_age")
-BREATHING_OPTIONS = (
-    "airflow",
-    "thorax",
-    "abdomen",
-    "spo2",
-    "ecg",
-    "position",
-    "hypopnea_rule",
-    "adult_rules",
+    name: str
+    help: str
+    #: Turns the command line's text into the value. None makes it a switch.
+    convert: type | None = None
+    choices: tuple | None = None
+    #: The flag of a switch that turns the option off. Without one, its name turns it on.
+    off: str | None = None
+
+
+@dataclass(frozen=True)
+class Task:
+    """One step of scoring a study."""
+
+    #: Also the ``task`` of its bundles, and its name in a `Study` and in annotations.
+    name: str
+    #: How a list of what was skipped names it.
+    skipped: str
+    #: ``(raw, model, study so far, options)`` gives its result, or a text that says why not.
+    score: str
+    result: str
+    #: The argument that names its bundle, and the default.
+    model_option: str
+    model: str
+    #: The roles of its channels, each of which is an argument.
+    channels: tuple[str, ...]
+    options: tuple[Option, ...]
+    #: The ``desc-`` of its BIDS derivative, and the end of its table's name on the command line.
+    description: str
+    table: str
+    #: ``(raw, result)`` measures again what an export has dropped from its annotations.
+    restore: str | None = None
+
+    def load(self, field: str) -> Any:
+        """Import the code that `score`, `result` or `restore` names."""
+        name = getattr(self, field)
+        return resolve_name(f"mne_sleepstage{name}" if name.startswith(".") else name)
+
+    def own_options(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        names = (*self.channels, *(option.name for option in self.options))
+        return {name: options[name] for name in names if name in options}
+
+
+_KEEP_CORRECTIONS = Option(
+    "keep_corrections",
+    "drop a person's corrections of an earlier scoring",
+    off="--drop-corrections",
 )
 
+#: In the order of scoring. Each task may use the results of those before it.
+TASKS = [
+    Task(
+        name="staging",
+        skipped="Not staged",
+        score=".pipeline.stage:score_in_study",
+        result=".results.staging:Staging",
+        model_option="model",
+        model="adult",
+        channels=("eeg", "eog", "emg"),
+        options=(
+            Option("tmin", "stage from this many seconds after the first sample", float),
+            Option("tmax", "stage up to this many seconds after the first sample", float),
+            Option("check_age", "stage at any age", off="--no-check-age"),
+            _KEEP_CORRECTIONS,
+        ),
+        description="sleepstage",
+        table="stages",
+    ),
+    Task(
+        name="breathing",
+        skipped="Breathing not scored",
+        score=".pipeline.apnea:score_in_study",
+        result=".results.breathing:Breathing",
+        model_option="apnea_model",
+        model="apnea",
+        channels=("airflow", "thorax", "abdomen", "spo2", "ecg", "position"),
+        options=(
+            Option("hypopnea_rule", "percent desaturation (default: 3)", int, choices=(3, 4)),
+            Option("adult_rules", "score breathing in children too"),
+            _KEEP_CORRECTIONS,
+        ),
+        description="apnea",
+        table="events",
+        restore=".pipeline.apnea:measured_again",
+    ),
+]
 
-def checked_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    known = STAGING_OPTIONS + BREATHING_OPTIONS
-    if unknown := sorted(set(options) - set(known)):
+
+def channel_roles() -> list[str]:
+    return list(dict.fromkeys(role for task in TASKS for role in task.channels))
+
+
+def all_options() -> list[Option]:
+    return list(dict.fromkeys(option for task in TASKS for option in task.options))
+
+
+def split_options(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Give the model of each task that is to run, by the task's name, and the other options."""
+    known = [*channel_roles(), *(option.name for option in all_options())]
+    if unknown := sorted(set(given) - {*known, *(task.model_option for task in TASKS)}):
         raise TypeError(f"{unknown} are not options of scoring. Pass any of {', '.join(known)}.")
-    return {key: value for key, value in sorted(options.items()) if value is not None}
-
-
-def score_study(
-    raw: BaseRaw, model: Model, apnea_model: Model | None, options: Mapping[str, Any]
-) -> tuple[Staging | None, Breathing | None, list[str]]:
-    """Stage if there is EEG, and score breathing if there are its signals. Also say what was not."""
-    for_staging, for_breathing = (
-        {key: options[key] for key in keys if key in options}
-        for keys in (STAGING_OPTIONS, BREATHING_OPTIONS)
-    )
-    staging, breathing, skipped = None, None, []
-    try:
-        staging = stage(raw, model, **for_staging)
-    except NoEEG as error:
-        if options.get("eeg") or apnea_model is None:
-            raise
-        skipped.append(f"Not staged: {error}")
-    newborn = staging is not None and "N2" not in staging.classes
-    if apnea_model is not None and (newborn or is_child(raw)) and not options.get("adult_rules"):
-        skipped.append(
-            "Breathing not scored: the rules are for adults. Pass adult_rules to apply them."
-        )
-    elif apnea_model is not None:
-        try:
-            breathing = apnea(raw, apnea_model, stage_first=False, **for_breathing)
-        except NoBreathingSignal as error:
-            if any(options.get(role) for role in BREATHING_OPTIONS[:5]):
-                raise
-            skipped.append(f"Breathing not scored: {error}")
-    if staging is None and breathing is None:
-        raise ValueError(" ".join(skipped))
-    return staging, breathing, skipped
+    models = {task.name: given.get(task.model_option, task.model) for task in TASKS}
+    options = {key: given[key] for key in sorted(known) if given.get(key) is not None}
+    return {name: model for name, model in models.items() if model is not None}, options

@@ -1,25 +1,79 @@
 """The result of scoring breathing."""
 
-from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from mne import Annotations
 from mne.io import BaseRaw
 
 from ..core.intervals import runs
-from ..core.vocabulary import DISTURBED
-from .breathing_indices import breathing_statistics, placed, sleep_stages
+from ..core.vocabulary import APNEAS, DESATURATION, DISTURBED, HYPOPNEA
+from .breathing_indices import breathing_statistics, estimate_facts, position_names
+from .breathing_method import AIRFLOW, Confirmation, Method
+from .definitions import BREATHING, Definition, Definitions, Statistics
+from .events import EventKind, Events, EventType, event_spans
 from .findings import Findings
-from .sleep_statistics import Statistics
-from .staging import Staging
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+# SpO2 answers an event this many seconds late, often when the sleeper is already awake.
+_SPO2_LAG = 20
 
-class Breathing:
+_APNEA = "Airflow falls by 90 % for 10 s"
+_TYPES = {
+    APNEAS[0]: EventType(
+        "breathing", "oa", f"{_APNEA}, with effort throughout", "(Apnea, Label/obstructive)"
+    ),
+    APNEAS[1]: EventType("breathing", "ca", f"{_APNEA}, without effort", "(Apnea, Label/central)"),
+    APNEAS[2]: EventType(
+        "breathing", "ma", f"{_APNEA}, and effort returns first", "(Apnea, Label/mixed)"
+    ),
+    APNEAS[3]: EventType("breathing", "ua", f"{_APNEA}, and no belt shows the effort", "Apnea"),
+    HYPOPNEA: EventType(
+        "breathing",
+        "hy",
+        "Airflow falls by 30 % for 10 s, with a desaturation or an arousal",
+        "Hypopnea",
+    ),
+    DESATURATION: EventType(
+        "oximetry", "de", "SpO2 falls by 3 % or more", "Label/desaturation", lag=_SPO2_LAG
+    ),
+    DISTURBED: EventType(
+        "minutes",
+        "db",
+        "Minutes that a model takes for disturbed; not a single event",
+        "Label/disturbed-breathing",
+        is_single=False,
+    ),
+}
+_EVIDENCE: dict[str, tuple[type, Definition]] = {
+    "flow_drop": (float, Definition("Flow drop", "%", "Fall of the airflow from its baseline")),
+    "desaturation": (float, Definition("Desaturation", "%", "The event's fall of SpO2")),
+    "arousal": (
+        bool,
+        Definition(
+            "Arousal", None, "1 if an annotated arousal starts in the event or up to 6 s after it"
+        ),
+    ),
+    "effort": (
+        float,
+        Definition("Effort", None, "The more active belt, as a share of its baseline"),
+    ),
+    "belt_correlation": (
+        float,
+        Definition("Belts", None, "Correlation of thorax and abdomen; negative in paradox"),
+    ),
+    "hypoxic_area": (
+        float,
+        Definition("Hypoxic area", None, "Area of the desaturation, in percent times minutes"),
+    ),
+    "sensor": (object, Definition("Sensor", None, "The channel on which the event was scored")),
+}
+
+
+class Breathing(Events):
     """Respiratory events, and the indices that rest on them.
 
     Attributes
@@ -38,35 +92,23 @@ class Breathing:
         Desaturations of 3 % or more an hour.
     minute_proba : ndarray | None
         The probability of disturbed breathing in each minute from the first sample, NaN where
-        there was no signal. None without SpO2 or heartbeats.
+        there was no signal. None without SpO2 or heartbeats, and after an export to EDF.
     basis : str
         What the index rests on.
-    channels : dict
-        The channels used for each role.
-    model : str | None
-        The name of the bundle, or None for somebody else's scoring.
-    model_sha256 : str | None
-        The hash of the bundle.
-    validation : str
-        How far this kind of result has been checked against experts.
+
+    Notes
+    -----
+    It has the attributes of `Events` too, such as ``provenance`` and ``channels``.
     """
 
-    def __init__(
-        self,
-        events: pd.DataFrame,
-        findings: Findings,
-        staging: Staging | None = None,
-        start: datetime | None = None,
-    ) -> None:
-        stages = sleep_stages(staging, findings)
-        events = placed(events, stages, findings)
-        awake = (events["stage"] == "W").to_numpy(bool)
-        self.events = events[~awake].reset_index(drop=True)
-        self.events_in_wake = events[awake].reset_index(drop=True)
-        self.findings, self.staging, self.start = findings, staging, start
-        self._statistics: dict[str, Any] = breathing_statistics(
-            self.events, findings, staging, stages
-        )
+    kind = EventKind("breathing", _TYPES, AIRFLOW, _EVIDENCE, criteria=("confirmation", "fall"))
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.findings = replace(self.findings, facts=self.findings.facts | estimate_facts(self))
+        proba = self.findings.series.get("disturbed")
+        self.minute_proba = None if proba is None else _per_minute(proba)
+        self._statistics: dict[str, Any] = breathing_statistics(self)
 
         def number(key: str) -> float | None:
             return value if np.isfinite(value := self._statistics.get(key, np.nan)) else None
@@ -77,95 +119,60 @@ class Breathing:
         )
         self.severity = self._statistics["severity"]
         self.basis = str(self._statistics["basis"])
-        proba = findings.minute_proba
-        self.minute_proba = None if proba is None else np.array(proba, float)
-        self.channels, self.validation = findings.channels, findings.validation
-        self.model, self.model_sha256 = findings.model, findings.model_sha256
 
-    def __repr__(self) -> str:
+    def summary(self) -> str:
+        """Say in a line what the index is, and what it rests on."""
         index = self.odi if self.ahi is None else self.ahi
         value = "no index" if index is None else f"{index:.1f}/h"
+        return f"{value}{f', {self.severity}' if self.severity else ''} | {self.basis}"
+
+    @property
+    def method(self) -> Method:
+        return Method.from_facts(self.findings.facts)
+
+    @property
+    def has_airflow(self) -> bool:
+        """Whether single apneas could be scored."""
+        return AIRFLOW in self.findings.spans
+
+    def _described(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Add each event's position, and the depth of a desaturation that a person has added."""
+        seconds = event_spans(table).astype(int).clip(0, self.findings.seconds - 1)
+        spo2, depths = self.findings.series.get("spo2"), table["desaturation"].to_numpy(copy=True)
+        if spo2 is not None:
+            for row in np.flatnonzero((table["type"] == DESATURATION) & np.isnan(depths)):
+                values = spo2[seconds[row, 0] : seconds[row, 1] + 1]
+                nadir = np.nan_to_num(values, nan=np.inf).argmin()
+                depths[row] = round(np.fmax.reduce(values[: nadir + 1]) - values[nadir], 1)
+        positions = position_names(self)
+        position = None if positions is None else positions[seconds[:, 0]]
         return (
-            f"<Breathing | {value}{f', {self.severity}' if self.severity else ''} | {self.basis}>"
+            super()
+            ._described(table.assign(desaturation=depths))
+            .assign(position=pd.Series(position, table.index, object))
         )
-
-    @classmethod
-    def from_annotations(
-        cls, raw: BaseRaw, *, scorer: Literal["human", "model"] | None = None
-    ) -> "Breathing":
-        """Read respiratory events from a Raw's annotations, and count them against its staging.
-
-        Parameters
-        ----------
-        raw : mne.io.Raw
-            An annotated recording.
-        scorer : "human" | "model" | None
-            Whose events to read: only somebody else's, or this package's with any corrections.
-            None takes somebody else's scoring if there is one, or else ours.
-
-        Returns
-        -------
-        Breathing
-            The events and their indices, which follow any edits of events and of stages.
-        """
-        from ..io.event_annotations import read_breathing
-
-        breathing = read_breathing(raw, scorer)
-        if breathing is None:
-            raise ValueError(
-                f"The Raw has no respiratory scoring{f' by a {scorer}' if scorer else ''}. Run "
-                "raw.sleep.apnea(), again if the Raw was cropped or joined since, or add "
-                "read_hypnogram(path).to_annotations()."
-            )
-        return breathing
 
     @property
     def disturbed(self) -> np.ndarray:
         """The (start, stop) seconds of each stretch of minutes that are probably disturbed."""
-        proba = np.empty(0) if self.minute_proba is None else self.minute_proba
-        return np.minimum(60.0 * runs(proba > 0.5), self.findings.seconds)
+        if self.has_airflow and "disturbed" in self.findings.series:
+            return runs(self.findings.series["disturbed"] > 0.5).astype(float)
+        return event_spans(self.all_events[self.all_events["type"] == DISTURBED])
+
+    @classmethod
+    def annotated_findings(cls, seconds: int, spans: np.ndarray) -> Findings:
+        """Give what a person's scoring of the (start, stop) seconds `spans` rests on."""
+        facts = Method(Confirmation.ANNOTATION).to_facts()
+        return replace(super().annotated_findings(seconds, spans), facts=facts)
+
+    @classmethod
+    def definitions(cls) -> Definitions:
+        """Give the label, unit and meaning of each key of `statistics`."""
+        return BREATHING
 
     def statistics(self) -> Statistics:
         """Give the indices and the oximetry values, as defined in :doc:`/breathing`."""
         return dict(self._statistics)
-
-    def to_data_frame(self) -> pd.DataFrame:
-        """Give `events` in order of time, and without airflow, the disturbed stretches too."""
-        if self.findings.flow or not len(self.disturbed):
-            return self.events.copy()
-        starts, stops = self.disturbed.T
-        stretches = pd.DataFrame(
-            {"onset": starts, "duration": stops - starts, "type": DISTURBED, "arousal": False}
-        )
-        rows = self.events.to_dict("records") + stretches.to_dict("records")
-        return pd.DataFrame(rows, columns=self.events.columns).sort_values(
-            "onset", ignore_index=True
-        )
-
-    def to_annotations(self) -> Annotations:
-        """Give the events, or without airflow the disturbed stretches, as annotations."""
-        from ..io.event_annotations import event_annotations
-
-        return event_annotations(self)
-
-    def plot(self, *, axes: Any = None, show: bool = True) -> "Figure":
-        """Plot the events of the night, and the probability of disturbed breathing.
-
-        Parameters
-        ----------
-        axes : matplotlib.axes.Axes | None
-            Where to draw. None makes a figure.
-        show : bool
-            Whether to show the figure.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
-            The figure.
-        """
-        from ..viz.event_plots import plot_breathing
-
-        return plot_breathing(self, axes=axes, show=show)
 
     def plot_event(
         self, raw: BaseRaw, index: int, *, axes: Any = None, show: bool = True
@@ -174,3 +181,8 @@ class Breathing:
         from ..viz.event_plots import plot_event
 
         return plot_event(self, raw, index, axes=axes, show=show)
+
+
+def _per_minute(series: np.ndarray) -> np.ndarray:
+    """Take the value in the middle of each minute."""
+    return series[np.arange(30, len(series) + 30, 60).clip(max=len(series) - 1)]

@@ -1,165 +1,174 @@
-"""Count events per hour of sleep, or of valid recording."""
+"""Count respiratory events per hour of sleep, or of valid recording."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from ..core.intervals import covered, fill, merge, runs
-from ..core.stages import UNSCORED
+from ..core.intervals import fill, merge, runs
 from ..core.vocabulary import APNEAS, DESATURATION, HYPOPNEA
-from ..events.breathing.oximetry import ROUNDING
-from .findings import BIN, Findings
-from .sleep_statistics import Statistics, in_bed
-from .staging import Staging
+from .breathing_method import AIRFLOW, MINUTES, SPO2, Confirmation
+from .definitions import Statistics
+from .events import per_hour
+from .findings import WHOLE
+
+if TYPE_CHECKING:
+    from .breathing import Breathing
 
 SEVERITIES = ("normal", "mild", "moderate", "severe")
+#: Oximeters report whole percent, which the steps of a file's scale blur by up to this much.
+ROUNDING = 0.3
 
 _NREM = ("N1", "N2", "N3", "N4")
-# SpO2 answers an event this many seconds late, often when the sleeper is already awake.
-_LAG = 20
+_ESTIMATE = ("ahi", "ahi_low", "ahi_high")
+# The estimate was calibrated on hours of heartbeats, and says little of less than one.
+_LEAST_FOR_ESTIMATE = 3600
+# A hypopnea can still be confirmed this many seconds into, or before the end of, a dropout.
+_OXIMETER_GAP = 120
+# The lowest SpO2 often comes this many seconds after the sleeper has woken.
+_NADIR_LAG = 30
 
 
 def severity_of(ahi: float) -> str:
     return SEVERITIES[int(np.digitize(ahi, (5, 15, 30)))]
 
 
-def _seconds(spans: Iterable, findings: Findings) -> np.ndarray:
-    return fill(np.round(np.array(spans, float)), int(findings.seconds))
+def estimate_ahi(
+    disturbed_per_hour: float, line: Sequence[float], interval: Sequence[float]
+) -> list[float]:
+    """Turn expected disturbed minutes an hour into an AHI, and the ends of its 90 % interval."""
+    root = np.polyval(line, np.sqrt(disturbed_per_hour))
+    return (np.maximum(root + np.array([0, *interval]), 0) ** 2).tolist()
 
 
-def sleep_stages(staging: Staging | None, findings: Findings) -> np.ndarray | None:
-    """Give the stage of each second, empty outside sleep; or None if no sleep is known."""
-    if staging is None:
-        return None
-    asleep = in_bed(staging) & ~np.isin(staging.stages, ("W", UNSCORED))
-    names = np.array([*np.where(asleep, staging.stages, ""), ""], "U3")
-    middles = np.arange(int(findings.seconds)) + 0.5
-    epochs = np.searchsorted(staging.onsets, middles) - 1
-    stages = names[np.where(middles < staging.onsets[epochs] + staging.epoch_seconds, epochs, -1)]
-    # A model that finds no sleep at all is more likely to have had bad EEG than a person is.
-    return stages if (stages != "").any() or (not staging.model and "W" in staging.stages) else None
-
-
-def placed(events: pd.DataFrame, stages: np.ndarray | None, findings: Findings) -> pd.DataFrame:
-    """Add the stage and position of each event. One wholly outside sleep gets the stage ``W``."""
-    starts = events["onset"].to_numpy()
-    stops = starts + events["duration"].to_numpy()
-    stage: np.ndarray | None = None
-    if stages is not None:
-        asleep = np.r_[np.flatnonzero(stages != ""), 2**40]
-        earliest = starts - _LAG * (events["type"] == DESATURATION).to_numpy()
-        first = asleep[np.searchsorted(asleep, np.floor(earliest))]
-        stage = np.where(
-            (first < np.maximum(stops, starts + 1)) & (first + 1 > earliest),
-            stages[first.clip(max=len(stages) - 1)],
-            "W",
-        )
-    positions = np.array([*findings.positions] if findings.positions else [None], object)
-    position = positions[(starts // BIN).astype(int).clip(0, len(positions) - 1)]
-    return events.assign(
-        stage=pd.Series(stage, events.index, object),
-        position=pd.Series(position, events.index, object),
+def estimate_facts(breathing: "Breathing") -> dict[str, str]:
+    """Estimate the AHI from the heartbeats' minutes, as facts that outlive those in an export."""
+    proba, constants = (
+        breathing.findings.series.get("disturbed_by_beats"),
+        breathing.findings.constants,
     )
+    if proba is None or np.isfinite(proba).sum() < _LEAST_FOR_ESTIMATE:
+        return {}
+    estimate = estimate_ahi(60 * np.nanmean(proba), constants["line"], constants["interval_90"])
+    return {WHOLE + key: f"{value:.2f}" for key, value in zip(_ESTIMATE, estimate, strict=True)}
 
 
-def _per_hour(count: float, seconds: float) -> float:
-    return float(3600 * count / seconds) if seconds else np.nan
+def position_names(breathing: "Breathing") -> np.ndarray | None:
+    """Name the position in each second, with None where it is not known."""
+    if (positions := breathing.findings.series.get("position")) is None:
+        return None
+    values, index = np.unique(positions, return_inverse=True)
+    unit = "deg" if breathing.method.angles else ""
+    return np.array([None if np.isnan(one) else f"{one:g}{unit}" for one in values], object)[index]
 
 
-def _event_indices(
-    events: pd.DataFrame, findings: Findings, counted: np.ndarray, stages: np.ndarray | None
-) -> Statistics:
-    flow = _seconds(findings.flow, findings) & counted
-    # Where the oximeter was off for minutes, hypopneas could not be confirmed.
-    watched = merge(np.array(findings.oximeter), gap=120) + np.array([-120, 120])
-    blind = bool(findings.oximeter) and (findings.hypopnea_rule or "").endswith("only")
-    for_hypopneas = flow & _seconds(watched, findings) if blind else flow
+def _event_indices(breathing: "Breathing", *, with_hypopneas: bool) -> Statistics:
+    events, oximeter = breathing.events, breathing.findings.spans.get(SPO2)
+    flow = for_hypopneas = breathing.counted_seconds(AIRFLOW)
+    if oximeter is not None and breathing.method.confirmation == Confirmation.DESATURATION:
+        watched = merge(oximeter, gap=_OXIMETER_GAP) + np.array([-_OXIMETER_GAP, _OXIMETER_GAP])
+        for_hypopneas = flow & breathing.during(watched)
     apnea, hypopnea = events["type"].isin(APNEAS), events["type"] == HYPOPNEA
 
     def index(chosen: pd.Series | bool, time: np.ndarray | bool) -> float:
-        hypopneas = _per_hour((hypopnea & chosen).sum(), (for_hypopneas & time).sum())
-        return _per_hour((apnea & chosen).sum(), (flow & time).sum()) + np.nan_to_num(hypopneas)
+        hypopneas = per_hour((hypopnea & chosen).sum(), (for_hypopneas & time).sum())
+        apneas = per_hour((apnea & chosen).sum(), (flow & time).sum())
+        return apneas + float(np.nan_to_num(hypopneas))
 
     values: Statistics = {
-        "ahi": float(index(True, True)),
+        "ahi": index(True, True),
         "hours": flow.sum() / 3600,
         "apneas": int(apnea.sum()),
-        "hypopneas": int(hypopnea.sum()) if findings.hypopnea_rule else np.nan,
-        "apnea_index": float(index(apnea, True)),
-        "hypopnea_index": float(index(hypopnea, True)) if findings.hypopnea_rule else np.nan,
+        "hypopneas": int(hypopnea.sum()) if with_hypopneas else np.nan,
+        "apnea_index": index(apnea, True),
+        "hypopnea_index": index(hypopnea, True) if with_hypopneas else np.nan,
     }
     only_untyped = set(events["type"][apnea]) == {APNEAS[-1]}
     for kind, name in zip(APNEAS, ("obstructive", "central", "mixed", "untyped"), strict=True):
         unknown = only_untyped and kind != APNEAS[-1]
-        values[f"{name}_apnea_index"] = (
-            np.nan if unknown else float(index(events["type"] == kind, True))
-        )
-    for name, group in (("rem", ("R",)), ("nrem", _NREM)):
-        time = stages is not None and np.isin(stages, group)
-        values[f"ahi_{name}"] = float(index(events["stage"].isin(group), time))
-    positions = np.array(findings.positions)
-    for position in sorted(set(findings.positions) - {""}):
-        time = np.repeat(positions == position, BIN)[: len(flow)]
-        values[f"ahi_position_{position}"] = float(index(events["position"] == position, time))
+        values[f"{name}_apnea_index"] = np.nan if unknown else index(events["type"] == kind, True)
+    for name, stages in (("rem", ("R",)), ("nrem", _NREM)):
+        time = breathing.counted_seconds(AIRFLOW, stages)
+        values[f"ahi_{name}"] = index(events["stage"].isin(stages), time)
+    if (positions := position_names(breathing)) is not None:
+        for position in sorted(set(positions) - {None}):
+            values[f"ahi_position_{position}"] = index(
+                events["position"] == position, positions == position
+            )
     return values
 
 
-def _oximetry_indices(events: pd.DataFrame, findings: Findings, counted: np.ndarray) -> Statistics:
-    seconds, below, lowest, mean = np.array(findings.oximetry).T
-    edges = BIN * np.arange(len(seconds))
-    share = covered(runs(counted), edges, edges + BIN) / np.minimum(
-        BIN, np.maximum(len(counted) - edges, 1)
-    )
-    total = (_seconds(findings.oximeter, findings) & counted).sum()
+def _oximetry_indices(breathing: "Breathing") -> Statistics:
+    events, series = breathing.events, breathing.findings.series
+    counted = breathing.counted_seconds(SPO2)
+    seconds = int(counted.sum())
     drops = events["desaturation"][events["type"] == DESATURATION]
-    # The lowest value often comes just after the sleeper has woken.
-    near_sleep = (seconds > 0) & (share + np.r_[0, share[:-1]] > 0)
-    weight = share @ seconds or np.nan
-    return {
-        "oximetry_hours": total / 3600,
-        "odi_3": _per_hour(len(drops), total),
-        "odi_4": _per_hour((drops >= 4 - ROUNDING).sum(), total),
-        "time_below_90_min": float(share @ below / 60),
-        "time_below_90_pct": float(100 * share @ below / weight),
-        "spo2_nadir_pct": float(lowest[near_sleep].min()) if near_sleep.any() else np.nan,
-        "spo2_mean_pct": float(share @ (seconds * mean) / weight),
-        "hypoxic_burden": _per_hour(events["hypoxic_area"].sum(), total),
+    values: Statistics = {"oximetry_hours": seconds / 3600, "odi_3": per_hour(len(drops), seconds)}
+
+    spo2 = series.get("spo2", np.full(len(counted), np.nan))
+    measured = counted & np.isfinite(spo2)
+    # Release 0.1.0 stored the mean, the lowest value and the share below 90 % of each 30 s.
+    lowest = np.fmin(series.get("spo2_lowest", spo2), spo2)
+    below = series.get("spo2_below_90", np.full(len(spo2), np.nan))
+    below = np.where(np.isnan(below), spo2 <= 90 - ROUNDING, below)
+    near_sleep = fill(runs(counted) + np.array([0, _NADIR_LAG]), len(counted))
+    known = measured.any()
+    deep = (drops >= 4 - ROUNDING).sum() if drops.notna().all() else np.nan
+    return values | {
+        "odi_4": per_hour(deep, seconds),
+        "time_below_90_min": below[measured].sum() / 60 if known else np.nan,
+        "time_below_90_pct": 100 * below[measured].mean() if known else np.nan,
+        "spo2_nadir_pct": np.nanmin(lowest[near_sleep]) if known else np.nan,
+        "spo2_mean_pct": spo2[measured].mean() if known else np.nan,
+        "hypoxic_burden": per_hour(events["hypoxic_area"].sum(), seconds) if known else np.nan,
     }
 
 
-def breathing_statistics(
-    events: pd.DataFrame, findings: Findings, staging: Staging | None, stages: np.ndarray | None
-) -> Statistics:
+def _disturbed_minutes(breathing: "Breathing") -> Statistics:
+    proba, spans = breathing.findings.series.get("disturbed"), breathing.findings.spans
+    if proba is None and MINUTES not in spans:
+        return {}
+    judged = breathing.during(spans[MINUTES]) if proba is None else np.isfinite(proba)
+    disturbed = breathing.during(breathing.disturbed) & judged
+    return {"disturbed_minutes_per_hour": per_hour(disturbed.sum() / 60, judged.sum())}
+
+
+def _from_airflow(breathing: "Breathing", hour: str) -> tuple[str, str, Statistics, bool]:
+    method, rule = breathing.method, breathing.method.hypopnea_rule()
+    complete = method.confirmation != Confirmation.NONE
+    added = not complete and (breathing.events["type"] == HYPOPNEA).any()
+    if added:
+        rule, complete = "only those that a person added", breathing.provenance.reviewed
+    name = "apnea index" if not complete else "AHI" if breathing.counts_sleep else "REI"
+    values = _event_indices(breathing, with_hypopneas=complete or added)
+    return name, f"{name} from {method.source()}, {hour}; hypopneas: {rule}", values, complete
+
+
+def breathing_statistics(breathing: "Breathing") -> Statistics:
     """Summarise the events that are not in wake."""
-    counted = np.ones(int(findings.seconds), bool) if stages is None else stages != ""
-    if stages is None or staging is None:
-        hour = "per hour of valid recording"
+    facts, staging, provenance = breathing.findings.facts, breathing.staging, breathing.provenance
+    hour = "per hour of valid recording"
+    if staging is not None and breathing.counts_sleep:
+        hour = f"per hour of sleep, staged by {staging.provenance}"
+    values: Statistics
+    if breathing.has_airflow:
+        name, basis, values, has_severity = _from_airflow(breathing, hour)
+    elif WHOLE + "ahi" in facts:
+        name, has_severity = "estimated AHI", True
+        values = {key: float(facts[WHOLE + key]) for key in _ESTIMATE}
+        interval = f"{values['ahi_low']:.0f} to {values['ahi_high']:.0f}"
+        basis = f"{name} from heartbeats (ECG), without airflow; 90 % interval {interval}"
     else:
-        hour = f"per hour of sleep, staged by {f'the {staging.model} model' if staging.model else 'a scorer'}"
-    values: Statistics = {"ahi": np.nan}
-    if findings.flow:
-        values = _event_indices(events, findings, counted, stages)
-        name = "apnea index" if not findings.hypopnea_rule else "REI" if stages is None else "AHI"
-        rule = findings.hypopnea_rule or "not counted, for lack of SpO2 or arousals to confirm them"
-        basis = f"{name} from {findings.source}, {hour}; hypopneas: {rule}"
-    elif findings.estimate:
-        ahi, low, high = findings.estimate
-        values = {"ahi": ahi, "ahi_low": low, "ahi_high": high}
-        name = "estimated AHI"
-        basis = (
-            f"{name} from {findings.source}, without airflow; 90 % interval {low:.0f} to {high:.0f}"
-        )
-    else:
-        name, basis = "ODI", f"ODI from {findings.source} alone, {hour}; no AHI without airflow"
-    if findings.oximetry:
-        values |= _oximetry_indices(events, findings, counted)
-    if findings.minute_proba is not None:
-        proba = np.array(findings.minute_proba, float)
-        values["disturbed_minutes_per_hour"] = _per_hour(
-            (proba > 0.5).sum(), 60 * np.isfinite(proba).sum()
-        )
-    index = np.array(values["ahi"], float)
-    severity = severity_of(float(index)) if np.isfinite(index) and name != "apnea index" else None
+        source = "SpO2" if SPO2 in breathing.findings.spans else "heartbeats (ECG)"
+        name, values, has_severity = "ODI", {"ahi": np.nan}, False
+        basis = f"ODI from {source} alone, {hour}; no AHI without airflow"
+    if provenance.corrections or provenance.reviewed:
+        basis += f"; events by {provenance}"
+    if SPO2 in breathing.findings.spans:
+        values |= _oximetry_indices(breathing)
+    values |= _disturbed_minutes(breathing)
+    index = float(np.array(values["ahi"]))
+    severity = severity_of(index) if has_severity and np.isfinite(index) else None
     plain = {key: np.asarray(value).item() for key, value in values.items()}
     return {"index_name": name, "basis": basis, "severity": severity, **plain}

@@ -1,100 +1,104 @@
-"""What the breathing signals showed, apart from sleep stages. Indices are counted from this."""
+"""What a scoring of events rests on, besides the events."""
 
 import json
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
 
-#: The columns of a table of events.
-COLUMNS = {
-    "onset": float,
-    "duration": float,
-    "type": object,
-    "flow_drop": float,
-    "desaturation": float,
-    "arousal": bool,
-    "effort": float,
-    "belt_correlation": float,
-    "hypoxic_area": float,
-    "sensor": object,
-}
-#: The seconds that each row of `Findings.oximetry` and `Findings.positions` stands for.
-BIN = 30
+from ..core.intervals import clipped, merge
+
+#: A fact whose key starts so sums up all that was scored, and does not hold for a part of it.
+WHOLE = "whole_"
 
 
-def event_table(*parts: Any) -> pd.DataFrame:
-    """Join tables, or lists of rows, into one with all `COLUMNS`, in order of time."""
-    rows = [
-        row
-        for part in parts
-        for row in (part if isinstance(part, list) else part.to_dict("records"))
-    ]
-    table = pd.DataFrame(rows, columns=list(COLUMNS))
-    table["arousal"] = table["arousal"].astype(float).fillna(0)
-    table["sensor"] = table["sensor"].astype(object).where(table["sensor"].notna(), None)
-    return table.astype(COLUMNS).sort_values(["onset", "type"], ignore_index=True)
-
-
-@dataclass
+@dataclass(frozen=True)
 class Findings:
-    """Plain values only, as they are stored in an annotation and in a BIDS sidecar."""
+    """The time in which events could be found, and what else their statistics need.
 
-    seconds: float
-    #: The sensors that the events or the minutes rest on, in words.
-    source: str
-    validation: str
-    #: What confirmed hypopneas, in words; None if they were not scored.
-    hypopnea_rule: str | None = None
-    #: The (start, stop) seconds with airflow, and with SpO2.
-    flow: list[list[float]] = field(default_factory=list)
-    oximeter: list[list[float]] = field(default_factory=list)
-    #: For each `BIN`: the seconds with SpO2, those below 90 %, its lowest and its mean.
-    oximetry: list[list[float]] = field(default_factory=list)
-    positions: list[str] = field(default_factory=list)
-    minute_proba: list[float | None] | None = None
-    #: The AHI estimated from heartbeats, and the ends of its 90 % interval.
-    estimate: list[float] | None = None
-    channels: dict[str, list[str]] = field(default_factory=dict)
-    model: str | None = None
-    model_sha256: str | None = None
+    `spans` and `facts` are stored in the descriptions of annotations, and survive any export.
+    `series` and `constants` are stored in their extras, which EDF and BrainVision drop.
+    """
 
-    def moved(self, shift: float, seconds: float) -> "Findings":
-        """Count from a first sample that lies `shift` seconds earlier. Bins move whole."""
+    #: The length of the recording.
+    seconds: int
+    #: For each signal, the (start, stop) seconds in which it could be scored.
+    spans: dict[str, np.ndarray] = field(default_factory=dict)
+    #: How the events were scored, in a few short values.
+    facts: dict[str, str] = field(default_factory=dict)
+    #: Measurements with one value a second, NaN where there is none.
+    series: dict[str, np.ndarray] = field(default_factory=dict)
+    constants: dict[str, list[float]] = field(default_factory=dict)
 
-        def spans(pairs: list[list[float]]) -> list[list[float]]:
-            return (np.reshape(pairs, (-1, 2)) + shift).clip(0, seconds).tolist()
-
-        def bins(rows: list, width: int, empty: Any) -> list:
-            old = np.arange(int(np.ceil(int(seconds) / width))) - round(shift / width)
-            return (
-                [rows[index] if 0 <= index < len(rows) else empty for index in old] if rows else []
-            )
-
-        return replace(
-            self,
-            seconds=int(seconds),
-            flow=spans(self.flow),
-            oximeter=spans(self.oximeter),
-            oximetry=bins(self.oximetry, BIN, [0, 0, 0, 0]),
-            positions=bins(self.positions, BIN, ""),
-            minute_proba=self.minute_proba and bins(self.minute_proba, 60, None),
+    def moved(self, shift: float, start: float, stop: float, seconds: int) -> "Findings":
+        """Add `shift` to all times, and keep what then lies from `start` to `stop` of `seconds`."""
+        new = np.arange(seconds)
+        old = new - round(shift)
+        known = (old >= 0) & (old < self.seconds) & (new >= round(start)) & (new < round(stop))
+        is_whole = start < shift + 1 and stop > shift + self.seconds - 1
+        return Findings(
+            seconds,
+            {name: clipped(spans + shift, start, stop) for name, spans in self.spans.items()},
+            self.facts if is_whole else without_totals(self.facts),
+            {
+                name: np.where(known, values[old.clip(0, self.seconds - 1)], np.nan)
+                for name, values in self.series.items()
+            },
+            self.constants,
         )
 
     def to_json(self) -> str:
-        return json.dumps(vars(self), separators=(",", ":"))
+        """Write each series as its values, and how many seconds each is held."""
+        stored = vars(self) | {
+            "spans": {name: spans.tolist() for name, spans in self.spans.items()},
+            "series": {name: _run_lengths(values) for name, values in self.series.items()},
+        }
+        return json.dumps(stored, separators=(",", ":"))
 
     @classmethod
-    def from_json(cls, text: str) -> "Findings":
-        return cls(**json.loads(text))
+    def from_json(cls, text: str | bytes) -> "Findings":
+        stored = json.loads(text)
+        return cls(
+            stored["seconds"],
+            {name: np.reshape(spans, (-1, 2)) for name, spans in stored["spans"].items()},
+            stored["facts"],
+            {
+                name: np.repeat(np.array(values, float), lengths)
+                for name, (values, lengths) in stored["series"].items()
+            },
+            stored["constants"],
+        )
 
 
-def oximetry_bins(spo2: np.ndarray) -> list[list[float]]:
-    rows = np.pad(spo2, (0, -len(spo2) % BIN), constant_values=np.nan).reshape(-1, BIN)
-    seconds = np.isfinite(rows).sum(1)
-    lowest = np.nan_to_num(np.fmin.reduce(rows, axis=1))
-    mean = np.nansum(rows, axis=1) / np.maximum(seconds, 1)
-    return (
-        np.column_stack([seconds, (rows.round(1) < 89.75).sum(1), lowest, mean]).round(1).tolist()
+def without_totals(facts: dict[str, str]) -> dict[str, str]:
+    return {key: value for key, value in facts.items() if not key.startswith(WHOLE)}
+
+
+def _run_lengths(values: np.ndarray) -> list[list]:
+    comparable = np.nan_to_num(values, nan=np.inf)
+    starts = np.flatnonzero(np.r_[True, comparable[1:] != comparable[:-1]])
+    held = [None if value != value else value for value in values[starts].tolist()]
+    return [held, np.diff(starts, append=len(values)).tolist()]
+
+
+def joined(parts: Sequence[Findings]) -> Findings:
+    """Join the findings of several stretches of one recording, which were scored alike."""
+    if len(parts) == 1:
+        return parts[0]
+    signals = dict.fromkeys(name for part in parts for name in part.spans)
+    # A series that some stretch has lost would give statistics of the others alone.
+    measured = parts if all(part.series for part in parts) else []
+    names = dict.fromkeys(name for part in measured for name in part.series)
+    return Findings(
+        parts[0].seconds,
+        {
+            name: merge(np.vstack([part.spans[name] for part in parts if name in part.spans]))
+            for name in signals
+        },
+        without_totals({key: value for part in parts for key, value in part.facts.items()}),
+        {
+            name: np.fmax.reduce([part.series[name] for part in parts if name in part.series])
+            for name in names
+        },
+        {name: value for part in measured for name, value in part.constants.items()},
     )

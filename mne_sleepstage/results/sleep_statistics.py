@@ -5,18 +5,23 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
-from mne.io import BaseRaw
 
 from ..core.intervals import covered, merge, runs
-from ..core.stages import RK_STAGES, STATE_OF_PATTERN, UNSCORED
+from ..core.stages import STATE_OF_PATTERN, UNSCORED
+from ..core.timeline import Timeline
 from ..core.vocabulary import LIGHTS_OFF, LIGHTS_ON, event_of
+from .definitions import Statistics
 
 if TYPE_CHECKING:
     from .staging import Staging
 
 #: Each span of darkness as (lights off, lights on) in seconds; None where a marker is missing.
 Lights = tuple[tuple[float | None, float | None], ...]
-Statistics = dict[str, float | str | None]
+
+# A newborn's state is taken to have changed once the change has lasted this long.
+_SHORTEST_STATE_MIN = 3
+# With less of a cycle scored, a period of quiet sleep could hide in the rest.
+_CYCLE_SCORED = 0.75
 
 
 def pair_lights(onsets: Iterable[float], descriptions: Iterable[str]) -> Lights:
@@ -32,8 +37,9 @@ def pair_lights(onsets: Iterable[float], descriptions: Iterable[str]) -> Lights:
     return tuple(spans[1:] if len(spans) > 1 and spans[0][0] is None else spans)
 
 
-def lights_on_raw(raw: BaseRaw) -> Lights:
-    return pair_lights(raw.annotations.onset - raw.first_time, raw.annotations.description)
+def lights_on(timeline: Timeline) -> Lights:
+    order = np.argsort(timeline.starts, kind="stable")
+    return pair_lights(timeline.starts[order], timeline.texts[order])
 
 
 def in_bed(staging: "Staging") -> np.ndarray:
@@ -55,7 +61,7 @@ def _percent(part: float, whole: float) -> float:
 def sleep_statistics(staging: "Staging") -> Statistics:
     bed = in_bed(staging)
     stages, minutes = staging.stages[bed], staging.epoch_seconds / 60
-    if not set(staging.classes) <= set(RK_STAGES):
+    if not staging.is_adult:
         return _neonatal_statistics(stages, staging.classes, minutes)
     wake = stages == "W"
     sleep = ~wake & (stages != UNSCORED)
@@ -111,8 +117,10 @@ def _neonatal_statistics(
         values[f"{name}_bouts"] = float(len(bouts))
         values[f"{name}_mean_bout_min"] = mean_minutes(bouts[:, 1] - bouts[:, 0])
     quiet = np.array([STATE_OF_PATTERN.get(stage, stage) == "QS" for stage in stages])
-    periods = merge(runs(quiet), gap=3 / minutes)
-    starts = periods[(periods[:, 1] - periods[:, 0] >= 3 / minutes) & (periods[:, 0] > 0), 0]
-    cycles = [b - a for a, b in itertools.pairwise(starts) if scored[a:b].mean() > 0.75]
+    shortest = _SHORTEST_STATE_MIN / minutes
+    starts, stops = merge(runs(quiet), gap=shortest).T
+    # A period that is under way when the recording starts has no known onset.
+    starts = starts[(stops - starts >= shortest) & (starts > 0)]
+    cycles = [b - a for a, b in itertools.pairwise(starts) if scored[a:b].mean() > _CYCLE_SCORED]
     values["cycle_length_min"] = mean_minutes(np.array(cycles))
     return values

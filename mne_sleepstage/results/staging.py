@@ -1,16 +1,19 @@
 """The result of sleep staging."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from mne import Annotations
 from mne.io import BaseRaw
 
+from ..core.epochs import epoch_at
 from ..core.stages import ADULT_STAGES, EPOCH_SECONDS, RK_STAGES, UNSCORED, classes_of, to_codes
-from .sleep_statistics import Lights, Statistics, sleep_statistics
+from .definitions import SLEEP, Definitions, Statistics
+from .provenance import Provenance, Scorer
+from .sleep_statistics import Lights, sleep_statistics
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,6 +27,35 @@ if TYPE_CHECKING:
 # Stands for a field that `__post_init__` derives from the stages.
 _DERIVED: Any = None
 
+_NO_ASSIGNMENT = (
+    "A Staging cannot be changed in place, as the Raw would not know of it. To correct the model, "
+    "add an annotation, as in raw.annotations.append(raw.first_time + staging.onsets[500], 30, "
+    "'Sleep stage W'), and read Staging.from_annotations(raw). For stages of your own, change "
+    "staging.stages.copy() and pass it to Staging()."
+)
+
+
+class _Locked(np.ndarray):
+    """An array whose refusal to be changed says what to do instead. Its copies can be changed."""
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if not self.flags.writeable:
+            raise ValueError(_NO_ASSIGNMENT)
+        super().__setitem__(key, value)
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return np.asarray(array)[()] if return_scalar else np.asarray(array)
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+
+def _locked(stages: Iterable[str]) -> np.ndarray:
+    # Wide enough that assigning a longer name to an epoch of a copy does not cut it.
+    array = np.array([str(stage) for stage in stages], "U16").view(_Locked)
+    array.flags.writeable = False
+    return array
+
 
 @dataclass(eq=False, repr=False)
 class Staging:
@@ -32,13 +64,14 @@ class Staging:
     Attributes
     ----------
     stages : ndarray of str, shape (n_epochs,)
-        One of `classes` for each epoch, or ``"?"``.
+        One of `classes` for each epoch, or ``"?"``. They cannot be changed in place.
     onsets : ndarray, shape (n_epochs,)
         Seconds from the first sample of the Raw.
     classes : tuple of str
         The stages that the scorer tells apart.
     proba : ndarray, shape (n_epochs, n_classes)
         The probability of each class: NaN for ``"?"``, and 0 or 1 where a person scored.
+        A model's are NaN after an export to EDF or BrainVision.
     channels : dict
         The derivations used for each role.
     model : str | None
@@ -47,10 +80,16 @@ class Staging:
         The hash of the bundle.
     validation : str | None
         How far the model has been checked against experts.
+    validated : bool
+        Whether it has been checked at all.
     reasons : ndarray of str, shape (n_epochs,)
         Why a model left an epoch unscored; empty for other epochs.
     edited : ndarray of bool, shape (n_epochs,)
         Where a person has overruled the model.
+    checked : ndarray of bool, shape (n_epochs,)
+        Where a person has overruled the model, or agreed with it.
+    accepted : bool
+        Whether a person has ended a review of these stages with ``raw.sleep.accept()``.
     epoch_seconds : float
         The length of an epoch.
     start : datetime | None
@@ -73,18 +112,22 @@ class Staging:
     model: str | None = None
     model_sha256: str | None = None
     validation: str | None = None
+    validated: bool = True
     reasons: np.ndarray = _DERIVED
     edited: np.ndarray = _DERIVED
+    checked: np.ndarray = _DERIVED
+    accepted: bool = False
     epoch_seconds: float = float(EPOCH_SECONDS)
     start: datetime | None = None
     lights: Lights = ()
     timed_by_clock: bool = False
     events: Annotations = field(default_factory=lambda: Annotations([], [], []))
     _evidence: "Evidence | None" = None
+    #: The model's own stages on the same epochs, if a person has overruled some.
+    _overruled: "Staging | None" = None
 
     def __post_init__(self) -> None:
-        # Wide enough that assigning a longer name to an epoch does not cut it.
-        self.stages = np.array([str(stage) for stage in self.stages], "U16")
+        vars(self)["stages"] = _locked(self.stages)
         count = len(self.stages)
         if self.onsets is None:
             self.onsets = self.epoch_seconds * np.arange(count)
@@ -102,17 +145,41 @@ class Staging:
             self.reasons = np.full(count, "", object)
         if self.edited is None:
             self.edited = np.zeros(count, bool)
+        self.checked = self.edited if self.checked is None else self.checked | self.edited
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "stages" and name in vars(self):
+            raise ValueError(_NO_ASSIGNMENT)
+        super().__setattr__(name, value)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, stages=_locked(state["stages"]))
 
     def __len__(self) -> int:
         return len(self.stages)
 
     def __repr__(self) -> str:
         counts = [f"{name} {(self.stages == name).sum()}" for name in (*self.classes, UNSCORED)]
-        note = f" | {self.validation}" if (self.validation or "").startswith("Not") else ""
-        return (
-            f"<Staging | {len(self)} epochs by {self.model or 'a scorer'}: "
-            f"{', '.join(counts)}{note}>"
+        note = f" | {self.provenance.caveat}" if self.provenance.caveat else ""
+        return f"<Staging | {len(self)} epochs by {self.provenance}: {', '.join(counts)}{note}>"
+
+    @property
+    def provenance(self) -> Provenance:
+        """Whose stages these are, and how many a person has corrected."""
+        return Provenance(
+            self.model,
+            self.model_sha256,
+            self.validation,
+            self.validated,
+            self.channels,
+            corrections=int(self.edited.sum()),
+            reviewed=bool(self.accepted and self.checked.all()),
         )
+
+    @property
+    def is_adult(self) -> bool:
+        """Whether the classes are an adult's stages, and not a newborn's states."""
+        return set(self.classes) <= set(RK_STAGES)
 
     @property
     def confidence(self) -> np.ndarray:
@@ -124,7 +191,7 @@ class Staging:
         cls,
         raw: BaseRaw,
         *,
-        scorer: Literal["human", "model"] | None = None,
+        scorer: Scorer = None,
         mapping: Mapping[str, str | None] | None = None,
     ) -> "Staging":
         """Read the staging from a Raw's annotations.
@@ -133,9 +200,11 @@ class Staging:
         ----------
         raw : mne.io.Raw
             An annotated recording.
-        scorer : "human" | "model" | None
-            Whose stages to read: only somebody else's, or only this package's. None takes
-            somebody else's scoring if there is one, or else ours with any corrections made to it.
+        scorer : "human" | "model" | "corrected" | None
+            Whose stages to read. ``"human"`` is somebody else's scoring, or without one, the epochs
+            of ours that a person has checked. ``"model"`` is ours as the model scored it, and
+            ``"corrected"`` is ours with any corrections. None takes somebody else's scoring if
+            there is one, or else ours with any corrections.
         mapping : dict | None
             The stage for descriptions that are not understood, such as integer codes. None as a
             value ignores a description.
@@ -145,18 +214,64 @@ class Staging:
         Staging
             The stages on the scorer's own grid, with R&K stage 4 merged into N3.
         """
-        from ..io.stage_annotations import read_staging
+        from ..pipeline.recount import required_staging
 
-        named = {str(label): stage for label, stage in (mapping or {}).items()}
-        staging = read_staging(raw, scorer, named)
-        if staging is None:
-            seen = sorted(set(map(str, raw.annotations.description)))
+        return required_staging(raw, scorer, mapping).in_aasm_stages()
+
+    def on_epochs(self, onsets: np.ndarray) -> "Staging":
+        """Give each epoch at `onsets` all that is known of the one that holds its middle."""
+        index = epoch_at(self.onsets, self.epoch_seconds, onsets + self.epoch_seconds / 2)
+        if np.array_equal(index, np.arange(len(self))):
+            return replace(self, onsets=onsets)
+        known = index >= 0
+        return replace(
+            self,
+            stages=np.where(known, self.stages[index], UNSCORED),
+            onsets=onsets,
+            proba=np.where(known[:, None], self.proba[index], np.nan),
+            reasons=np.where(known, self.reasons[index], ""),
+            edited=known & self.edited[index],
+            checked=known & self.checked[index],
+            _evidence=None,
+            _overruled=self._overruled and self._overruled.on_epochs(onsets),
+        )
+
+    def uncorrected(self) -> "Staging":
+        """Give the model's own stages. An export to EDF loses those that were overruled: ``"?"``."""
+        own = self._overruled or self
+        return replace(own, checked=_DERIVED, accepted=False, start=self.start, lights=self.lights)
+
+    def with_decisions(
+        self, stages: np.ndarray, edited: np.ndarray, checked: np.ndarray
+    ) -> "Staging":
+        """Put a person's `stages` in place of the model's where `edited`."""
+        if not edited.any():
+            return replace(self, checked=self.checked | checked)
+        codes = to_codes(stages, self.classes)
+        stages = np.where(
+            edited, np.where(codes < 0, stages, np.array(self.classes)[codes]), self.stages
+        )
+        # The neonatal model does not score wake, but a person may.
+        classes = self.classes + ("W",) * ("W" in stages and "W" not in self.classes)
+        if foreign := sorted(set(stages.tolist()) - {*classes, UNSCORED}):
             raise ValueError(
-                f"The Raw has no sleep stages{f' by a {scorer}' if scorer else ''}; its annotations "
-                f"are {seen[:20]}. Run raw.sleep.stage(), add read_hypnogram(path).to_annotations(), "
-                "or say what the descriptions mean, as in mapping={'1': 'N1'}."
+                f"The corrections {foreign} are not among the stages of the {self.model} model, "
+                f"which are {', '.join(classes)}. Rename or delete those annotations, or score "
+                "again with keep_corrections=False."
             )
-        return staging.in_aasm_stages()
+        own = np.pad(self.proba, ((0, 0), (0, len(classes) - len(self.classes))))
+        own[np.isnan(own).any(1)] = np.nan
+        certain = Staging(stages, classes=classes).proba
+        return replace(
+            self,
+            stages=stages,
+            classes=classes,
+            proba=np.where(edited[:, None], certain, own),
+            reasons=np.where(edited, "", self.reasons),
+            edited=self.edited | edited,
+            checked=self.checked | checked,
+            _overruled=self._overruled or self,
+        )
 
     def in_aasm_stages(self) -> "Staging":
         """Give a person's R&K scoring with stage 4 merged into N3, and any other as it is."""
@@ -164,6 +279,11 @@ class Staging:
             return self
         stages = np.where(self.stages == "N4", "N3", self.stages)
         return replace(self, stages=stages, classes=ADULT_STAGES, proba=_DERIVED)
+
+    @classmethod
+    def definitions(cls) -> Definitions:
+        """Give the label, unit and meaning of each key of `statistics`."""
+        return SLEEP
 
     def statistics(self) -> Statistics:
         """Give the values of a sleep report, as defined in :doc:`/results`."""
@@ -175,7 +295,7 @@ class Staging:
         Parameters
         ----------
         share : float
-            The share of the model's scored epochs to list.
+            The share of the model's scored epochs to list. Those that are `checked` are left out.
         mark : mne.io.Raw | None
             A Raw to which to add a ``Check stage`` annotation for each, for ``raw.plot()``. They
             replace those of an earlier call.
@@ -185,20 +305,25 @@ class Staging:
         pandas.DataFrame
             The rows of `to_data_frame`, indexed by epoch, with the ``runner_up`` stage.
         """
-        from ..io.ownership import Mark, replace_own
+        from ..io.annotations.stage_writer import ask_for_checks
 
         if not self.model or not 0 <= share <= 1:
             raise ValueError(
                 f"Cannot list the share {share} of stages by {self.model or 'a scorer'}. "
                 "Call uncertain() on a model's staging, with a share from 0 to 1."
             )
+        unchecked = (self.stages != UNSCORED) & ~self.checked
+        if unchecked.any() and np.isnan(self.confidence[unchecked]).all():
+            raise ValueError(
+                "These stages have lost their probabilities in an export. Run raw.sleep.stage() "
+                "again, which keeps all corrections, and call uncertain() on its result."
+            )
         table = self.to_data_frame().rename_axis("epoch")
         table.insert(3, "runner_up", np.array(self.classes)[self.proba.argsort(1)[:, -2]])
-        table = table[(self.stages != UNSCORED) & ~self.edited]
+        table = table[unchecked & np.isfinite(self.confidence)]
         table = table.nsmallest(round(share * len(table)), "confidence")
         if mark is not None:
-            marks = [Mark(onset, self.epoch_seconds, "Check stage", {}) for onset in table["onset"]]
-            replace_own(mark, "review", marks, lambda _: False)
+            ask_for_checks(mark, table["onset"], self.epoch_seconds)
         return table
 
     def explain(self, epoch: int) -> "Explanation":
@@ -222,7 +347,7 @@ class Staging:
             )
         if not -len(self) <= epoch < len(self):
             raise IndexError(f"There is no epoch {epoch}. Pass an index from 0 to {len(self) - 1}.")
-        if self.stages[epoch] == UNSCORED:
+        if self.uncorrected().stages[epoch] == UNSCORED:
             raise ValueError(
                 f"Epoch {epoch} has no stage to explain ({self.reasons[epoch]}). Pass another."
             )
@@ -238,24 +363,29 @@ class Staging:
         """Give one row per epoch: onset, duration, stage, confidence and each probability."""
         import pandas as pd
 
-        columns = {"onset": self.onsets, "duration": self.epoch_seconds, "stage": self.stages}
+        columns = {
+            "onset": self.onsets,
+            "duration": self.epoch_seconds,
+            "stage": np.array(self.stages),
+        }
         proba = {f"p_{name}": self.proba[:, code] for code, name in enumerate(self.classes)}
         return pd.DataFrame({**columns, "confidence": self.confidence, **proba})
 
     def to_annotations(self) -> Annotations:
-        """Give one annotation per epoch, and any `events`, for ``raw.set_annotations``."""
-        from ..io.stage_annotations import stage_annotations
+        """Give annotations for ``raw.set_annotations``.
 
-        both = stage_annotations(self) + self.events
-        origin = self.start if self.timed_by_clock else None
-        return Annotations(both.onset, both.duration, both.description, origin, extras=both.extras)
+        They are one per epoch, any `events`, and the ledger that says whose they are.
+        """
+        from ..pipeline.recount import staging_annotations
+
+        return staging_annotations(self)
 
     def to_yasa(self) -> "yasa.Hypnogram":
         """Give a `yasa.Hypnogram` from the first sample on, for YASA's detectors and plots."""
         import pandas as pd
         import yasa
 
-        if not set(self.classes) <= set(RK_STAGES):
+        if not self.is_adult:
             raise ValueError(
                 f"YASA knows adult stages only, and these are {', '.join(self.classes)}. "
                 "Use to_data_frame() or to_annotations()."
@@ -267,6 +397,7 @@ class Staging:
         epochs = np.searchsorted(self.onsets, middles, "right") - 1
         codes = np.where(epochs < 0, -1, to_codes(self.stages, ADULT_STAGES)[epochs])
         complete = self.model and self.classes == ADULT_STAGES and (codes >= 0).all()
+        complete = complete and np.isfinite(self.proba).all()
         return yasa.Hypnogram(
             np.array([*ADULT_STAGES, "UNS"])[codes].tolist(),
             freq=f"{step:g}s",

@@ -12,11 +12,12 @@ from ..core.text import words
 from .edf import sensor_and_unit
 from .labels import OTHER, SOME_EEG, SOME_FLOW, SOME_PRESSURE, role_of_label
 
-ROLES = (
-    *("eeg", "eog", "emg_chin", "emg_leg", "ecg"),
+#: The roles whose channels hold no electrode's voltage.
+SENSOR_ROLES = (
     *("airflow_thermal", "airflow_pressure", "airflow_pap"),
-    *("thorax", "abdomen", "spo2", "snore", "position", "reference"),
+    *("thorax", "abdomen", "spo2", "snore", "position"),
 )
+ROLES = ("eeg", "eog", "emg_chin", "emg_leg", "ecg", *SENSOR_ROLES, "reference")
 #: A name or several; None to find the channels; False to do without.
 Pick = str | Sequence[str] | Literal[False] | None
 

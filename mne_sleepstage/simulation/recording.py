@@ -11,7 +11,6 @@ from mne.io import RawArray
 from ..bundles.registry import load_bundle
 from ..core.stages import EPOCH_SECONDS, NEONATAL_PATTERNS
 from ..results.breathing import Breathing
-from ..results.findings import Findings, event_table
 from ..results.staging import Staging
 from . import respiration
 from .adult import adult_hypnogram, adult_signals
@@ -130,5 +129,5 @@ def _adult(
         )
         channels[name] = ("misc", resampled)
     staging = Staging(stages, start=_START)
-    findings = Findings(seconds, "a simulation", "Simulated.", "as simulated", [[0, seconds]])
-    return channels, staging, Breathing(event_table(events), findings, staging, _START)
+    findings = Breathing.annotated_findings(seconds, np.array([[0, seconds]]))
+    return channels, staging, Breathing(events, findings, staging, _START)

@@ -7,7 +7,8 @@ import numpy as np
 from mne.io import BaseRaw
 
 from ..bundles.bundle import Bundle
-from ..signals.channels import ROLES, Pick, find_channels
+from ..bundles.manifest import Manifest
+from ..signals.channels import SENSOR_ROLES, Pick, find_channels
 from ..signals.checks import refuse_shared_average
 from ..signals.montage import Lead, candidate_leads
 from ..signals.newborn_montage import newborn_leads
@@ -39,9 +40,9 @@ class Evidence:
         )
 
 
-def _candidates(manifest: Mapping, raw: BaseRaw, eeg: Pick) -> dict[str, list[Lead]]:
+def _candidates(manifest: Manifest, raw: BaseRaw, eeg: Pick) -> dict[str, list[Lead]]:
     montage, found = manifest.get("montage", "adult"), find_channels(raw)
-    sensors = [name for role in ROLES[ROLES.index("airflow_thermal") : -1] for name in found[role]]
+    sensors = [name for role in SENSOR_ROLES for name in found[role]]
     refuse_shared_average(raw, sensors, least_volts=0.01)
     if montage == "adult":
         return candidate_leads(raw, found)
@@ -56,7 +57,7 @@ def _candidates(manifest: Mapping, raw: BaseRaw, eeg: Pick) -> dict[str, list[Le
 
 
 def measure_for(
-    manifest: Mapping, raw: BaseRaw, onsets: np.ndarray, picks: Mapping[str, Pick]
+    manifest: Manifest, raw: BaseRaw, onsets: np.ndarray, picks: Mapping[str, Pick]
 ) -> Night:
     """Measure all that the experts of a manifest need, in one pass over the recording."""
     extractors: Extractors = {}

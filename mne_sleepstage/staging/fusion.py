@@ -1,10 +1,8 @@
 """Tier 2: pool the experts' probabilities, calibrate them, and decode them with the HMM."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
+from ..bundles.manifest import Fusion
 from .experts import Settings
 from .night import Night
 
@@ -32,7 +30,7 @@ def pool(votes: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return pooled / pooled.sum(1, keepdims=True)
 
 
-def decode(pooled: np.ndarray, fusion: Mapping[str, Any]) -> np.ndarray:
+def decode(pooled: np.ndarray, fusion: Fusion) -> np.ndarray:
     """Apply a manifest's ``fusion``: sharpness and class bias, then the HMM if it has one."""
     from .hmm import posteriors
 

@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 from mne.io import BaseRaw
 
+from ..core.errors import MissingSignal
 from ..core.intervals import fill, merge, runs
 from ..core.stages import EPOCH_SECONDS
 from ..features.extraction import Extractor, Measured, measure
@@ -18,7 +19,7 @@ from ..signals.montage import MIN_RATE, Lead, is_fast_enough, named_leads
 _HOUR = 3600 // EPOCH_SECONDS
 
 
-class NoEEG(ValueError):
+class NoEEG(MissingSignal):
     """The recording has no channel to stage."""
 
 

@@ -16,13 +16,13 @@ from ..evaluation.event_agreement import BreathingAgreement
 from ..evaluation.stage_agreement import Agreement
 from ..pipeline.apnea import apnea
 from ..pipeline.stage import stage
+from ..pipeline.tasks import channel_roles
 from ..results.breathing import Breathing
 from .examples import scorers_stages, subject_folds
 from .recordings import as_recordings, each
 
 METHODS = ("finetune", "forest-hmm", "stagenet", "transformer", "neonatal-bilstm", "apnea-two-tier")
 
-_CHANNELS = ("eeg", "eog", "emg", "airflow", "thorax", "abdomen", "spo2")
 _EXTRA = ("keras", "tensorflow", "tf2onnx", "onnx", "skl2onnx", "sklearn", "networkx")
 
 
@@ -52,13 +52,14 @@ def _split_options(module: ModuleType, options: Mapping[str, Any]) -> tuple[dict
         ]
         for function in (module.prepare, module.fit)
     ]
-    known = [*_CHANNELS, *dict.fromkeys(accepted[0] + accepted[1])]
+    known = [*channel_roles(), *dict.fromkeys(accepted[0] + accepted[1])]
     if unknown := sorted(set(options) - {*known, "progress"}):
         raise TypeError(
             f"{unknown} are not options of this method. Pass any of {', '.join(known)}."
         )
     picks, for_prepare, for_fit = (
-        {key: options[key] for key in keys if key in options} for keys in (_CHANNELS, *accepted)
+        {key: options[key] for key in keys if key in options}
+        for keys in (channel_roles(), *accepted)
     )
     return picks, for_prepare, for_fit
 
@@ -119,7 +120,8 @@ def train(
     ----------
     recordings : list | path-like
         Annotated Raws or their paths, (recording, hypnogram) pairs of paths, or the root of a BIDS
-        dataset. Only a scorer's annotations count as labels, never this package's own.
+        dataset. Only a scorer's annotations count as labels, and this package's own only after
+        `accept`.
     method : str
         ``"finetune"``, ``"forest-hmm"``, ``"stagenet"``, ``"transformer"``, ``"neonatal-bilstm"``
         or ``"apnea-two-tier"``. See :doc:`/training`.
@@ -217,6 +219,7 @@ def evaluate(
     model: Model = "adult",
     *,
     hypnogram_options: Mapping[str, Any] | None = None,
+    assume_scored: bool = False,
     progress: bool = True,
     **options: Any,
 ) -> Agreement | BreathingAgreement:
@@ -230,6 +233,8 @@ def evaluate(
         A model for `stage` or for `apnea`.
     hypnogram_options, progress
         As for `train`.
+    assume_scored : bool
+        For breathing: whether a recording without respiratory events was scored, and has none.
     **options
         Channels and other options of `stage` or `apnea`.
 
@@ -242,11 +247,13 @@ def evaluate(
 
     def both(raw: BaseRaw) -> tuple[Any, Any]:
         if bundle.manifest["task"] == "breathing":
-            return Breathing.from_annotations(raw, scorer="human"), apnea(
-                raw, bundle, annotate=False, **options
-            )
+            return Breathing.from_annotations(
+                raw, scorer="human", assume_scored=assume_scored
+            ), apnea(raw, bundle, annotate=False, **options)
         reference = scorers_stages(raw)
-        predicted = stage(raw, bundle, annotate=False, **options)
+        # Ours may have been scored from a later start, which the prediction must share.
+        grid: dict[str, Any] = {"tmin": float(reference.onsets[0] % reference.epoch_seconds)}
+        predicted = stage(raw, bundle, annotate=False, **grid | options)
         predicted._evidence = None  # a cohort's features would fill the memory
         return reference, predicted
 

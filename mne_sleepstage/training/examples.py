@@ -8,9 +8,12 @@ import numpy as np
 from mne.io import BaseRaw
 
 from ..bundles.bundle import Bundle
+from ..bundles.manifest import Card, Manifest
 from ..core.stages import UNSCORED, to_codes
+from ..core.timeline import Timeline
 from ..evaluation.stage_agreement import on_grid_of, shared_classes
-from ..io.stage_annotations import read_staging
+from ..io.annotations.stage_reader import grid_origin
+from ..pipeline.recount import labels_by_person
 from ..pipeline.stage import epoch_onsets, staging_from
 from ..results.staging import Staging
 from ..signals.channels import Pick
@@ -34,21 +37,23 @@ class Example:
 
 
 def scorers_stages(raw: BaseRaw) -> Staging:
-    scoring = read_staging(raw, "human")
+    scoring = labels_by_person(raw)
     if scoring is None or (scoring.stages == UNSCORED).all():
         raise ValueError(
             "it has no sleep stages by a scorer, and this package's own output is never taken for "
             "labels. Add read_hypnogram(path).to_annotations() to the Raw, or pass a (recording, "
-            "hypnogram) pair of paths."
+            "hypnogram) pair of paths. Ours count once a person has reviewed them, and has run "
+            "raw.sleep.accept()."
         )
     return scoring
 
 
 def measure_example(
-    raw: BaseRaw, manifest: Mapping, picks: Picks, *, labelled: bool = True
+    raw: BaseRaw, manifest: Manifest, picks: Picks, *, labelled: bool = True
 ) -> Example:
     """Measure what a manifest's experts need, on the scorer's grid."""
-    onsets = epoch_onsets(raw, *scored_span(raw, None, None))
+    origin = grid_origin(Timeline.from_raw(raw), keep_corrections=labelled)
+    onsets = epoch_onsets(raw, *scored_span(raw, None, None), origin)
     reference = Staging(np.full(len(onsets), UNSCORED), onsets)
     if labelled:
         reference = on_grid_of(reference, scorers_stages(raw)).predicted
@@ -85,12 +90,13 @@ def subject_folds(subjects: Sequence[str], n_folds: int, seed: int) -> np.ndarra
     return (np.random.default_rng(seed).permutation(len(names)) % n_folds)[index]
 
 
-def new_card(method: str, examples: Sequence[Any], limits: Sequence[str] = ()) -> dict[str, Any]:
+def new_card(method: str, examples: Sequence[Any], limits: Sequence[str] = ()) -> Card:
     """Describe a lab's own model, without naming its subjects or files."""
     subjects = len({example.subject for example in examples})
     return {
         "summary": f"trained by the method {method!r}",
         "validation": "Not validated against expert scoring of other subjects. Run cross_validate.",
+        "validated": False,
         "training_data": [
             f"{len(examples)} recording(s) of {subjects} subject(s), supplied by the user."
         ],

@@ -13,10 +13,11 @@ from mne.io import BaseRaw
 
 from ..bids.cohort import read_source
 from ..bids.layout import Source, find_sources
-from ..core.timeline import duration, start_time
+from ..core.stages import EPOCH_SECONDS
+from ..core.timeline import Mark, Timeline, duration, replace_annotations, start_time
+from ..io.annotations.stage_reader import read_staging
 from ..io.hypnogram.reader import read_hypnogram
 from ..io.recordings import read_recording
-from ..io.stage_annotations import read_staging
 
 
 class Recording(NamedTuple):
@@ -29,12 +30,13 @@ def _with_scoring(raw: BaseRaw, hypnogram: Path, options: Mapping[str, Any]) -> 
     scoring = read_hypnogram(
         hypnogram, start=start_time(raw), keep_stage_4=True, **options
     ).to_annotations()
-    inside = scoring.onset + np.minimum(scoring.duration, 15) < duration(raw)
-    raw.annotations.append(
-        scoring.onset[inside] + raw.first_time,
-        scoring.duration[inside],
-        scoring.description[inside],
+    marks = map(
+        Mark, scoring.onset, scoring.duration, map(str, scoring.description), scoring.extras
     )
+    # An epoch counts if the signals reach its middle.
+    end = duration(raw)
+    inside = [one for one in marks if one.onset + min(one.duration, EPOCH_SECONDS / 2) < end]
+    replace_annotations(raw, np.empty(0, int), inside)
     return raw
 
 
@@ -51,7 +53,7 @@ def _open_source(source: Source, options: Mapping[str, Any]) -> BaseRaw:
     # mne-bids reads trial_type alone, and stages often have a column of their own.
     return (
         _with_scoring(raw, events, options)
-        if read_staging(raw, "human") is None and events.exists()
+        if read_staging(Timeline.from_raw(raw), "human") is None and events.exists()
         else raw
     )
 

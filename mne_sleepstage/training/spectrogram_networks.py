@@ -10,6 +10,7 @@ from keras import ops
 from mne.io import BaseRaw
 
 from ..bundles.bundle import Bundle, pack_arrays
+from ..bundles.manifest import Expert, Manifest
 from ..features.multitaper import GROUP_WIDTH, GROUPS, N_BINS, N_WINDOWS, standardised
 from ..staging.experts import psg
 from .batches import Labelled, fit_windows
@@ -17,8 +18,17 @@ from .examples import Example, Picks, classes_of_examples, measure_example, new_
 from .loop import to_onnx
 
 _ROLES = ("eeg", "eog", "emg")
-_EXPERT = {"kind": "psg", "recipe": psg.RECIPE, "roles": _ROLES, "graph": "network.onnx"}
-_MANIFEST = {"task": "staging", "leads": {"eeg": 6, "eog": 2, "emg": 1}, "experts": [_EXPERT]}
+_EXPERT: Expert = {
+    "kind": "psg",
+    "recipe": psg.RECIPE,
+    "roles": list(_ROLES),
+    "graph": "network.onnx",
+}
+_MANIFEST: Manifest = {
+    "task": "staging",
+    "leads": {"eeg": 6, "eog": 2, "emg": 1},
+    "experts": [_EXPERT],
+}
 _SPECTRA = N_WINDOWS * N_BINS
 
 

@@ -1,45 +1,51 @@
 """Respiratory events over a night."""
 
+from itertools import cycle
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from mne.io import BaseRaw
 
-from ..core.vocabulary import APNEAS, DESATURATION, HYPOPNEA
+from ..core.vocabulary import DESATURATION
 from ..results.breathing import Breathing
+from ..results.events import Events
 from .signal_plots import draw_traces
 from .style import BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, VERMILION, finish, panels, time_axis
 
-EVENT_COLOURS = dict(
-    zip(
-        (*APNEAS, HYPOPNEA, DESATURATION),
-        (VERMILION, BLUE, PURPLE, ORANGE, GREEN, SKY),
-        strict=True,
-    )
-)
+#: The channels that the picture of an event shows.
+TRACED_ROLES = ("airflow", "thorax", "abdomen", "spo2")
+_COLOURS = (VERMILION, BLUE, PURPLE, ORANGE, GREEN, SKY)
 
 
-def draw_events(axes: Axes, breathing: Breathing) -> None:
-    events = breathing.events
-    kinds = [kind for kind in EVENT_COLOURS if (events["type"] == kind).any()]
+def _colours(result: Events) -> dict[str, str]:
+    return dict(zip(result.kind.types, cycle(_COLOURS)))
+
+
+def draw_events(axes: Axes, result: Events) -> None:
+    """Draw a row for each type, and under them any probability of disturbed breathing."""
+    proba = result.findings.series.get("disturbed")
+    events, colours = result.to_data_frame() if proba is None else result.events, _colours(result)
+    kinds = [kind for kind in colours if (events["type"] == kind).any()]
     for level, kind in enumerate(kinds):
         spans = events.loc[events["type"] == kind, ["onset", "duration"]].to_numpy()
-        axes.broken_barh(spans, (level - 0.35, 0.7), color=EVENT_COLOURS[kind], linewidth=0.3)
-    if breathing.minute_proba is not None:
-        edges = 60 * np.arange(len(breathing.minute_proba) + 1)
+        axes.broken_barh(spans, (level - 0.35, 0.7), color=colours[kind], linewidth=0.3)
+    if proba is not None:
+        starts = np.flatnonzero(np.diff(np.nan_to_num(proba), prepend=-1))
         floor = len(kinds) + 0.4
-        heights = floor - 0.8 * np.nan_to_num(breathing.minute_proba)
-        axes.stairs(heights, edges, baseline=floor, fill=True, color=GREY)
+        heights = floor - 0.8 * np.nan_to_num(proba[starts])
+        axes.stairs(heights, np.r_[starts, len(proba)], baseline=floor, fill=True, color=GREY)
         kinds.append("P(disturbed)")
     axes.set_yticks(range(len(kinds)), kinds, fontsize=8)
     axes.set_ylim(max(len(kinds), 1) - 0.5, -0.5)
 
 
-def plot_breathing(breathing: Breathing, *, axes: Axes | None, show: bool) -> Figure:
+def plot_events(result: Events, *, axes: Axes | None, show: bool) -> Figure:
     (drawn,) = panels(axes, [2.4])
-    draw_events(drawn, breathing)
-    drawn.set_title(repr(breathing)[13:-1], loc="left", fontsize=9, wrap=True, parse_math=False)
-    time_axis(drawn, breathing.start, 0, breathing.findings.seconds)
+    draw_events(drawn, result)
+    title = f"{result.kind.task.capitalize()} by {result.provenance}\n{result.summary()}"
+    drawn.set_title(title, loc="left", fontsize=9, wrap=True, parse_math=False)
+    time_axis(drawn, result.start, 0, result.findings.seconds)
     return finish(drawn, show=show)
 
 
@@ -51,9 +57,12 @@ def plot_event(
         raise IndexError(
             f"There is no event {index}. Pass the index of one of the {len(events)} rows of events."
         )
-    event, roles = events.iloc[index], ("airflow", "thorax", "abdomen", "spo2")
+    event = events.iloc[index]
     names = [
-        name for role in roles for name in breathing.channels.get(role, []) if name in raw.ch_names
+        name
+        for role in TRACED_ROLES
+        for name in breathing.channels.get(role, [])
+        if name in raw.ch_names
     ]
     if not names:
         raise ValueError(
@@ -68,7 +77,7 @@ def plot_event(
         split = len(names) - 0.5 - ("spo2" in breathing.channels)
         rows = (split, len(names) - 0.4) if kind == DESATURATION else (-0.6, split)
         drawn.fill_betweenx(
-            rows, onset, onset + length, color=EVENT_COLOURS[kind], alpha=0.25, linewidth=0
+            rows, onset, onset + length, color=_colours(breathing)[kind], alpha=0.25, linewidth=0
         )
     evidence = {"flow drop": event["flow_drop"], "desaturation": event["desaturation"]}
     facts = [

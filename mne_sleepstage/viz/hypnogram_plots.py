@@ -49,9 +49,15 @@ def draw_probabilities(axes: Axes, staging: Staging) -> None:
     axes.set(ylim=(0, 1), ylabel="Probability")
 
 
+def _has_probabilities(staging: Staging) -> bool:
+    """Tell whether a model's are there, which an export drops."""
+    own = staging.uncorrected()
+    return bool(np.isfinite(own.proba).any() or (own.stages == UNSCORED).all())
+
+
 def title(staging: Staging) -> str:
-    caveat = ", not validated against expert scoring" * (staging.validation or "").startswith("Not")
-    return f"Model: {staging.model}{caveat}" if staging.model else "Scorer's stages"
+    caveat = "" if staging.validated else ", not validated against expert scoring"
+    return f"Stages by {staging.provenance}{caveat}"
 
 
 def plot_staging(staging: Staging, *, axes: Axes | None, show: bool) -> Figure:
@@ -59,7 +65,7 @@ def plot_staging(staging: Staging, *, axes: Axes | None, show: bool) -> Figure:
     trends = sorted(
         (one for one in leads if aeeg_margins in one.features), key=lambda one: -one.usable.sum()
     )[:1]
-    with_proba = axes is None and staging.model is not None
+    with_proba = axes is None and staging.model is not None and _has_probabilities(staging)
     drawn = panels(
         axes, [1.8] * len(trends) + [0.3 * len(staging.classes) + 0.4] + [1.2] * with_proba
     )

@@ -11,9 +11,8 @@ from ..core.timeline import duration, start_time
 from ..events.breathing.traces import read_spo2
 from ..features.extraction import Measured, measure
 from ..features.newborn_markers import aeeg_margins
-from ..io.results import results_on
-from ..results.breathing import Breathing
 from ..results.staging import Staging
+from ..results.study import Study
 from ..signals.channels import find_channels
 from ..signals.montage import candidate_leads, is_fast_enough, named_leads
 from .event_plots import draw_events
@@ -46,13 +45,13 @@ def measure_leads(raw: BaseRaw, staging: Staging | None) -> list[Measured]:
 
 def draw_night(
     raw: BaseRaw,
-    staging: Staging | None,
-    breathing: Breathing | None,
+    study: Study,
     leads: list[Measured],
     axes: Any,
     *,
     show: bool,
 ) -> Figure:
+    staging, events = study.staging, list(study.events.values())
     eeg = max(
         (one for one in leads if one.lead.role == "eeg"),
         key=lambda one: one.usable.sum(),
@@ -60,27 +59,29 @@ def draw_night(
     )
     oximeters = [
         name
-        for name in (breathing.channels.get("spo2", []) if breathing else [])
+        for name in dict.fromkeys(name for one in events for name in one.channels.get("spo2", []))
         if name in raw.ch_names
     ]
     heights = (
         [1.5] * (eeg is not None)
         + [1.5] * (staging is not None)
-        + [1.3] * (breathing is not None)
+        + [1.3] * len(events)
         + [1.1] * len(oximeters)
     )
     drawn = panels(axes, heights)
     unused = iter(drawn)
     if eeg is not None:
-        newborn = staging is not None and "N2" not in staging.classes
+        newborn = staging is not None and not staging.is_adult
         (draw_aeeg if newborn else draw_spectrogram)(
             next(unused), eeg, EPOCH_SECONDS * np.arange(len(eeg.faults) + 1)
         )
     if staging is not None:
         draw_hypnogram(next(unused), staging)
-        drawn[0].set_title(title(staging), loc="left", fontsize=10, parse_math=False)
-    if breathing is not None:
-        draw_events(next(unused), breathing)
+    for one in events:
+        draw_events(next(unused), one)
+    whose = [title(staging)] if staging else []
+    whose += [f"{name.capitalize()} by {one.provenance}" for name, one in study.events.items()]
+    drawn[0].set_title(". ".join(whose), loc="left", fontsize=10, wrap=True, parse_math=False)
     for name, panel in zip(oximeters, unused, strict=True):
         try:
             panel.plot(read_spo2(raw, name), "black", linewidth=0.5)
@@ -93,24 +94,3 @@ def draw_night(
     for panel in drawn:
         time_axis(panel, start_time(raw), 0, duration(raw), label=panel is drawn[-1])
     return finish(drawn[0], show=show)
-
-
-def plot_night(raw: BaseRaw, *, axes: Any = None, show: bool = True) -> Figure:
-    """Plot the night at a glance: spectrogram, hypnogram, respiratory events and SpO2.
-
-    Parameters
-    ----------
-    raw : mne.io.Raw
-        A recording with stages, events or both in its annotations.
-    axes : list of matplotlib.axes.Axes | None
-        One for each of those panels that the recording has. None makes a figure.
-    show : bool
-        Whether to show the figure.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
-        The figure.
-    """
-    staging, breathing = results_on(raw, "plot")
-    return draw_night(raw, staging, breathing, measure_leads(raw, staging), axes, show=show)

@@ -1,9 +1,8 @@
 """Self-contained HTML reports of a night and of a cohort."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from html import escape
 from pathlib import Path
-from typing import Any
 
 import matplotlib.pyplot as plt
 import mne
@@ -13,15 +12,16 @@ from matplotlib.figure import Figure
 from mne.io import BaseRaw
 
 from .._version import __version__
-from ..bids.columns import describe_statistic
 from ..bundles.registry import bundle_names, load_bundle
-from ..core.files import PathLike, refuse_overwrite, replacing
+from ..core.files import replacing
 from ..core.vocabulary import DESATURATION
 from ..features.extraction import Measured
-from ..io.results import results_on
 from ..results.breathing import Breathing
-from ..results.staging import Staging
+from ..results.definitions import define
+from ..results.events import Events
+from ..results.study import Result, Study
 from ..staging.night import describe_faults
+from .event_plots import TRACED_ROLES
 from .overview import draw_night, measure_leads
 from .style import BLUE
 
@@ -48,29 +48,30 @@ def _html(table: pd.DataFrame) -> str:
     return f'<div class="table-responsive">{markup}</div>'
 
 
-def _statistics(statistics: Mapping[str, Any]) -> str:
-    rows = [
-        (name, value, describe_statistic(name)["Description"]) for name, value in statistics.items()
-    ]
-    return _html(pd.DataFrame(rows, columns=["Statistic", "Value", "Meaning"]))
+def _statistics(result: Result) -> str:
+    definitions, rows = result.definitions(), []
+    for key, value in result.statistics().items():
+        label, unit, meaning = define(key, definitions)
+        rows.append((label, value, unit or "", key, meaning))
+    return _html(pd.DataFrame(rows, columns=["Statistic", "Value", "Unit", "Key", "Meaning"]))
 
 
-def _signals(leads: list[Measured], breathing: Breathing | None) -> str:
+def _signals(leads: list[Measured], results: Iterable[Events]) -> str:
     rows = [
         (one.lead.name, one.lead.role.upper(), 100 * one.usable.mean(), describe_faults(one.faults))
         for one in leads
     ]
-    for role, names in (breathing.channels if breathing else {}).items():
-        assert breathing is not None
-        spans = {"airflow": breathing.findings.flow, "spo2": breathing.findings.oximeter}.get(role)
-        share = 100 * np.diff(spans).sum() / breathing.findings.seconds if spans else np.nan
-        rows.append((", ".join(names), role, share, ""))
+    for result in results:
+        for role, names in result.channels.items():
+            spans = result.findings.spans.get(role)
+            share = np.nan if spans is None else 100 * result.during(spans).mean()
+            rows.append((", ".join(names), role, share, ""))
     return _html(
         pd.DataFrame(rows, columns=["Channel", "Role", "Usable (%)", "Epochs that are not"])
     )
 
 
-def _models(results: list[Staging | Breathing]) -> str:
+def _models(results: Iterable[Result]) -> str:
     parts = []
     for result in results:
         name, packaged = result.model or "Somebody else's scoring", result.model in bundle_names()
@@ -82,11 +83,20 @@ def _models(results: list[Staging | Breathing]) -> str:
                 f'<pre style="white-space: pre-wrap">{escape(load_bundle(name).card())}</pre>'
             )
         elif result.model:
-            parts.append(
-                f"<p>SHA-256 {escape(str(result.model_sha256))}. Its card is in its bundle.</p>"
-            )
+            sha256 = result.model_sha256 or "not known"
+            parts.append(f"<p>SHA-256 {escape(sha256)}. Its card is in its bundle.</p>")
     cite = "<p>Please cite MNE-Python (Gramfort et al. 2013), and the works that each card credits.</p>"
     return "".join(parts) + cite + _NOTICE
+
+
+def _whose(study: Study) -> str:
+    """Say whose each result is, and which have not been validated."""
+    parts = []
+    for name, result in study.results.items():
+        parts.append(f"<p>{escape(f'{name.capitalize()} by {result.provenance}')}.</p>")
+        if caveat := result.provenance.caveat:
+            parts.append(f'<p class="alert alert-warning">{escape(caveat)}</p>')
+    return "".join(parts)
 
 
 def _add_figure(page: mne.Report, figure: Figure, title: str, section: str) -> None:
@@ -99,81 +109,42 @@ def _save(page: mne.Report, path: Path) -> None:
         page.save(partial.with_suffix(".html"), open_browser=False, verbose="error")
 
 
-def report(
-    raw: BaseRaw,
-    path: PathLike | mne.Report,
-    *,
-    title: str = "Sleep report",
-    overwrite: bool = False,
-) -> mne.Report:
-    """Write one self-contained HTML page on the results that a Raw holds.
-
-    It has the statistics, plots, signal quality, channels, and the models with their limits and
-    what to cite.
-
-    Parameters
-    ----------
-    raw : mne.io.Raw
-        A recording with stages, events or both in its annotations.
-    path : path-like | mne.Report
-        The ``.html`` file to write, or a report to add the sections to.
-    title : str
-        The title of a new page.
-    overwrite : bool
-        Whether to replace a file that exists.
-
-    Returns
-    -------
-    mne.Report
-        The report.
-    """
-    if not isinstance(path, mne.Report):
-        if Path(path).suffix != ".html":
-            raise ValueError(
-                f"{path} is not an HTML file. Pass a path that ends in .html, or an mne.Report."
-            )
-        refuse_overwrite(Path(path), overwrite=overwrite)
-    staging, breathing = results_on(raw, "report")
-    page = path if isinstance(path, mne.Report) else mne.Report(title=title, verbose="error")
+def add_study(page: mne.Report, raw: BaseRaw, study: Study) -> None:
+    """Add the sections on one night."""
+    staging = study.staging
     leads = measure_leads(raw, staging)
 
     def add_html(markup: str, name: str, section: str) -> None:
         page.add_html(markup, name, section=section, tags="sleep", replace=True)
 
-    results = [result for result in (staging, breathing) if result is not None]
-    caveats = [
-        result.validation for result in results if (result.validation or "").startswith("Not")
-    ]
-    if caveats:
-        add_html(
-            "".join(f'<p class="alert alert-warning">{escape(str(text))}</p>' for text in caveats),
-            "Validation",
-            "Night",
-        )
-    _add_figure(
-        page, draw_night(raw, staging, breathing, leads, None, show=False), "At a glance", "Night"
-    )
+    add_html(_whose(study), "Whose scoring this is", "Night")
+    _add_figure(page, draw_night(raw, study, leads, None, show=False), "At a glance", "Night")
     if staging is not None:
-        add_html(_statistics(staging.statistics()), "Sleep statistics", "Stages")
+        add_html(_statistics(staging), "Sleep statistics", "Stages")
         _add_figure(page, staging.plot(show=False), "Hypnogram", "Stages")
         _add_figure(page, staging.plot_transitions(show=False), "Transitions", "Stages")
-    if breathing is not None:
-        add_html(_statistics(breathing.statistics()), "Breathing statistics", "Breathing")
-        events = breathing.events[breathing.events["type"] != DESATURATION]
-        if len(events) and any(
-            name in raw.ch_names for names in breathing.channels.values() for name in names
-        ):
-            _add_figure(
-                page,
-                breathing.plot_event(raw, events["duration"].idxmax(), show=False),
-                "The longest event",
-                "Breathing",
-            )
-    add_html(_signals(leads, breathing), "Channels and signal quality", "Methods")
-    add_html(_models(results), "Models, limits and citations", "Methods")
-    if not isinstance(path, mne.Report):
-        _save(page, Path(path))
+    for name, result in study.events.items():
+        section = name.capitalize()
+        add_html(_statistics(result), f"{section} statistics", section)
+        if isinstance(result, Breathing) and (figure := _longest_event(raw, result)):
+            _add_figure(page, figure, "The longest event", section)
+    add_html(_signals(leads, study.events.values()), "Channels and signal quality", "Methods")
+    add_html(_models(study.results.values()), "Models, limits and citations", "Methods")
+
+
+def write_report(raw: BaseRaw, study: Study, path: Path, title: str) -> mne.Report:
+    page = mne.Report(title=title, verbose="error")
+    add_study(page, raw, study)
+    _save(page, path)
     return page
+
+
+def _longest_event(raw: BaseRaw, breathing: Breathing) -> Figure | None:
+    events = breathing.events[breathing.events["type"] != DESATURATION]
+    names = [name for role in TRACED_ROLES for name in breathing.channels.get(role, [])]
+    if not len(events) or not set(names) & set(raw.ch_names):
+        return None
+    return breathing.plot_event(raw, events["duration"].idxmax(), show=False)
 
 
 def cohort_report(table: pd.DataFrame, path: Path) -> None:
@@ -193,9 +164,18 @@ def cohort_report(table: pd.DataFrame, path: Path) -> None:
             panel.set_xlabel(name)
         axes[0, 0].set_ylabel("Recordings")
         _add_figure(page, figure, "Distributions", "Cohort")
+    whose = [name for name in table if name.endswith("_by")]
     columns = [
         name
-        for name in ("recording", "quality_flags", *shown, "index_name", "severity", "validation")
+        for name in (
+            "recording",
+            "quality_flags",
+            *shown,
+            "index_name",
+            "severity",
+            *whose,
+            "validation",
+        )
         if name in table
     ]
     page.add_html(_html(table[columns]) + _NOTICE, "Recordings", section="Cohort")

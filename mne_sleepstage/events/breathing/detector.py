@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -38,9 +37,3 @@ def minute_probabilities(signals: Signals, bundle: Bundle) -> np.ndarray:
     else:
         proba = by_network.mean(0)
     return np.where(np.any([valid for _, valid in signals.values()], axis=0), proba, np.nan)
-
-
-def estimate_ahi(disturbed_per_hour: float, calibration: Mapping[str, Any]) -> list[float]:
-    """Turn expected disturbed minutes an hour into an AHI, and the ends of its 90 % interval."""
-    root = np.polyval(calibration["line"], np.sqrt(disturbed_per_hour))
-    return (np.maximum(root + np.array([0, *calibration["interval_90"]]), 0) ** 2).tolist()

@@ -8,6 +8,7 @@ from mne.io import BaseRaw
 from scipy import ndimage
 
 from ...bundles.bundle import Bundle
+from ...bundles.manifest import MetaLearner
 from ...bundles.windows import in_windows
 from ...core.intervals import fill, merge, runs
 from ...core.stages import ADULT_STAGES, to_codes
@@ -100,7 +101,9 @@ def for_typing(votes: np.ndarray) -> np.ndarray:
     return np.concatenate([half / half.sum(1, keepdims=True) for half in halves], axis=None)
 
 
-def _meta(bundle: Bundle, meta: dict | None, rows: np.ndarray, average: np.ndarray) -> np.ndarray:
+def _meta(
+    bundle: Bundle, meta: MetaLearner | None, rows: np.ndarray, average: np.ndarray
+) -> np.ndarray:
     """Apply a meta-learner, or without one, give the networks' `average`."""
     if meta is None:
         return average

@@ -7,9 +7,7 @@ import pandas as pd
 from scipy import ndimage
 
 from ...core.intervals import long_runs, widen
-
-#: Oximeters report whole percent, which the steps of a file's scale blur by up to this much.
-ROUNDING = 0.3
+from ...results.breathing_indices import ROUNDING
 
 _LOWEST, _HIGHEST = 50, 102
 _LONGEST_FALL = 120

@@ -11,16 +11,21 @@ import pandas as pd
 from ...core.intervals import covered, fill, long_runs, runs, widen
 from ...core.threads import n_threads
 from ...core.vocabulary import APNEAS, HYPOPNEA
-from ...results.findings import COLUMNS
+from ...results.breathing_indices import ROUNDING
+from ...results.events import event_spans
 from .breaths import LONGEST_EVENT, Breaths, in_phase, measure_breaths, still
-from .oximetry import ROUNDING
 from .traces import RATE, Trace
 
 OBSTRUCTIVE, CENTRAL, MIXED, UNTYPED = APNEAS
 BELT_SUM = "belt sum"
 REDUCTION_COLUMNS = {
-    name: COLUMNS[name]
-    for name in ("onset", "duration", "type", "flow_drop", "effort", "belt_correlation", "sensor")
+    "onset": float,
+    "duration": float,
+    "type": object,
+    "flow_drop": float,
+    "effort": float,
+    "belt_correlation": float,
+    "sensor": object,
 }
 
 # The manual's sensors for each kind of event, best first.
@@ -31,6 +36,19 @@ _SHORTEST = 9.5 * RATE
 # A drop of 90 %, with room for the heartbeat and the noise that remain in a closed airway.
 _APNEA_FLOW = 0.13
 _EFFORT = 0.2
+
+#: The seconds from an event's end to the nadir of its desaturation, as blood reaches the finger.
+USUAL_NADIR = 20
+# That delay at its extremes: in heart failure, and where smoothing has put the end too late.
+_LATEST_NADIR, _EARLIEST_NADIR = 60, -5
+# No blood reaches the probe sooner than this after an event has begun.
+_CIRCULATION = 8
+# A fall may have begun this long before the event, with the one before it, or this long after it.
+_EARLIEST_FALL, _LATEST_FALL = 60, 35
+# An event that is longer than this is no likelier to desaturate.
+_FULL_EFFECT = 30
+# An event that has its desaturation already counts as if it ended this much farther away.
+_SECOND_FALL = 15
 
 
 @dataclass(frozen=True)
@@ -158,19 +176,19 @@ def find_reductions(flow: Flow) -> pd.DataFrame:
 
 def _linked_desaturations(events: pd.DataFrame, desaturations: pd.DataFrame) -> np.ndarray:
     """Give each event its desaturation in percent. Each one belongs to at most one event."""
-    starts = events["onset"].to_numpy()
-    ends = starts + events["duration"].to_numpy()
-    weight = (events["flow_drop"] / 100 * events["duration"].clip(upper=30)).to_numpy()
+    starts, ends = event_spans(events).T
+    # A deeper and longer event is the likelier cause, as if it ended so many seconds nearer.
+    severity = (events["flow_drop"] / 100 * events["duration"].clip(upper=_FULL_EFFECT)).to_numpy()
     drops = np.zeros(len(events))
     for onset, nadir, drop in desaturations[["onset", "nadir_time", "desaturation"]].to_numpy():
-        near = np.arange(*np.searchsorted(ends, [nadir - 60, nadir + 5]))
-        near = near[
-            (starts[near] < nadir - 8) & (onset < ends[near] + 35) & (onset > starts[near] - 60)
-        ]
-        if len(near):  # the nadir usually comes about 20 s after the event ends
-            best = near[
-                np.argmin(np.abs(nadir - ends[near] - 20) - weight[near] + 15 * (drops[near] > 0))
-            ]
+        near = np.arange(*np.searchsorted(ends, [nadir - _LATEST_NADIR, nadir - _EARLIEST_NADIR]))
+        had_time = starts[near] < nadir - _CIRCULATION
+        fell_with_it = (onset > starts[near] - _EARLIEST_FALL) & (onset < ends[near] + _LATEST_FALL)
+        near = near[had_time & fell_with_it]
+        if len(near):
+            mistiming = np.abs(nadir - ends[near] - USUAL_NADIR)
+            already_has_one = drops[near] > 0
+            best = near[np.argmin(mistiming - severity[near] + _SECOND_FALL * already_has_one)]
             drops[best] = max(drops[best], drop)
     return drops
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from mne.io import BaseRaw
 
+from ...core.timeline import Timeline
 from ...core.vocabulary import AROUSAL, event_of
 from ...signals.channels import Pick, picked_names, unknown_channel
 from ...signals.checks import refuse_shared_average
@@ -89,7 +90,7 @@ def read_sensors(
         channels["spo2"] = [max(working, key=working.__getitem__)]
         spo2 = oximeters[channels["spo2"][0]]
     desaturations = find_desaturations(np.empty(0) if spo2 is None else spo2)
-    aroused = np.array([event_of(text) == AROUSAL for text in raw.annotations.description], bool)
-    arousals = np.sort(raw.annotations.onset[aroused] - raw.first_time)
+    timeline = Timeline.from_raw(raw)
+    arousals = np.sort(timeline.starts[timeline.translated(event_of) == AROUSAL])
     snore = [name for name in found["snore"] if name not in raw.info["bads"]]
     return Sensors(whole_seconds(raw), flow, spo2, desaturations, arousals, snore, channels)

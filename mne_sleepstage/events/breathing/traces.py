@@ -6,7 +6,8 @@ import numpy as np
 from mne.io import BaseRaw
 
 from ...core.intervals import fill, long_runs
-from ...core.timeline import duration
+from ...core.stages import EPOCH_SECONDS
+from ...core.timeline import Timeline, duration
 from ...signals.blocks import bridge_gaps
 from ...signals.labels import role_of_label
 from ...signals.reading import Reader, bad_spans
@@ -17,6 +18,8 @@ RATE = 10
 
 _CHUNK_SECONDS = 1800
 _ECG_MARGIN = 10
+# A channel with more values than a recorder has codes holds an angle.
+_MOST_POSITIONS, _QUADRANT = 12, 90
 
 
 @dataclass(frozen=True)
@@ -74,37 +77,33 @@ def read_spo2(raw: BaseRaw, name: str) -> np.ndarray:
     return _without_bad(raw, name, np.where(frozen, np.nan, spo2), 1)
 
 
-def read_position(raw: BaseRaw, name: str) -> list[str]:
-    """Give the body position in each 30 s: the recorder's own code, or an angle's quadrant."""
-    samples, sfreq = _averaged(raw, [name])[name]
-    times = np.arange(0, whole_seconds(raw), 30)[:, None] + np.arange(30)
-    values = np.median(
-        np.nan_to_num(samples)[(times * sfreq).astype(int).clip(max=len(samples) - 1)], 1
-    )
+def read_position(raw: BaseRaw, name: str) -> tuple[np.ndarray | None, bool]:
+    """Give the body position in each second, and whether that is an angle's quadrant.
+
+    Otherwise it is the recorder's own code. It is held for each 30 s, and is None if the channel
+    holds neither.
+    """
+    (samples, sfreq), seconds = _averaged(raw, [name])[name], whole_seconds(raw)
+    times = np.arange(0, seconds, EPOCH_SECONDS)[:, None] + np.arange(EPOCH_SECONDS)
+    each_second = np.nan_to_num(samples)[(times * sfreq).astype(int).clip(max=len(samples) - 1)]
+    values = np.median(each_second, 1)
     largest = np.abs(values).max()
-    values = values * (
-        1e6 if largest < 1e-3 else 1e3 if largest < 0.05 else 1
-    )  # declared as a voltage
+    # A file may declare the codes as microvolts or millivolts, which MNE turns into volts.
+    values = values * (1e6 if largest < 1e-3 else 1e3 if largest < 0.05 else 1)
     codes = np.round(values, int(np.ptp(values) < 1)) + 0.0
-    if len(np.unique(codes)) > 12:
-        return (
-            [f"{90 * round(angle / 90) % 360}deg" for angle in values]
-            if np.ptp(values) > 45
-            else []
-        )
-    return [f"{code:g}" for code in codes]
+    is_angle = len(np.unique(codes)) > _MOST_POSITIONS
+    if is_angle and np.ptp(values) <= _QUADRANT / 2:
+        return None, False
+    positions = _QUADRANT * np.round(values / _QUADRANT) % 360 if is_angle else codes
+    return positions.repeat(EPOCH_SECONDS)[:seconds], is_angle
 
 
 def read_snore(raw: BaseRaw, names: list[str]) -> np.ndarray:
     """Give each second's snoring from 0 to 1: from annotations, or else from the first of `names`."""
-    annotations, seconds = raw.annotations, whole_seconds(raw)
-    marked = np.array([role_of_label(text) == "snore" for text in annotations.description], bool)
+    timeline, seconds = Timeline.from_raw(raw), whole_seconds(raw)
+    marked = timeline.matching(lambda text: role_of_label(text) == "snore")
     if marked.any() or not names:
-        starts = annotations.onset[marked] - raw.first_time
-        return (
-            fill(np.column_stack([starts, starts + annotations.duration[marked] + 1]), seconds)
-            * 1.0
-        )
+        return fill(timeline.spans[marked] + np.array([0, 1]), seconds) * 1.0
     reader, sizes = Reader(raw, names[:1]), []
     for start in range(0, seconds, _CHUNK_SECONDS):
         samples = np.nan_to_num(reader.read(start, start + _CHUNK_SECONDS)[names[0]])

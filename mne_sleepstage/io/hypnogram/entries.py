@@ -1,8 +1,9 @@
 """What every hypnogram format is parsed into."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Entry(NamedTuple):
@@ -16,6 +17,7 @@ class Entry(NamedTuple):
     place: str
     #: Whether the format says that this is a stage, and not just any event.
     is_stage: bool = False
+    extras: Mapping[str, Any] | None = None
 
 
 @dataclass
@@ -27,3 +29,5 @@ class Scoring:
     clock: float | None = None
     #: The same instant with its date, where the file gives it without ambiguity.
     start: datetime | None = None
+    #: The name of the model whose output the file is, where only its columns or sidecar say so.
+    model: str | None = None

@@ -13,6 +13,7 @@ from charset_normalizer import from_bytes
 from ...core.stages import EPOCH_SECONDS
 from ...core.text import words
 from ...core.vocabulary import event_of, says_stage, stage_of
+from ..annotations.ledger import UNKNOWN_MODEL
 from . import times
 from .entries import Entry, Scoring
 
@@ -196,6 +197,19 @@ def _sidecar_codes(path: Path, column: str) -> dict[str, str]:
     return {code: stage for code, text in levels.items() if (stage := stage_of(str(text)))}
 
 
+def _model_of(path: Path, header: list[str], body: list[Row]) -> str | None:
+    """Tell one of our own tables by its sidecar, or by probabilities that no person gives."""
+    if not any(name.startswith("p_") for name in header):
+        return None
+    sidecar = path.with_suffix(".json")
+    described = json.loads(sidecar.read_bytes()) if sidecar.is_file() else {}
+    if "FormatVersion" in described:
+        return None if described.get("Reviewed") else described["Model"]["Name"]
+    columns = [index for index, name in enumerate(header) if name.startswith("p_")]
+    values = (times.number(row.cell(index)) for row in body for index in columns)
+    return UNKNOWN_MODEL if any(value not in (None, 0, 1) for value in values) else None
+
+
 def _domino_events(body: list[Row]) -> list[Row]:
     """Cut Domino's ``start-end`` cells down to the start; a duration follows anyway."""
     return [
@@ -226,6 +240,7 @@ def read_table(
         onset, end = None, onset
 
     scoring = Scoring([], _sidecar_codes(path, header[label]))
+    scoring.model = _model_of(path, header, body)
     length = epoch_seconds or EPOCH_SECONDS
     durations = np.full(len(body), float(epoch_seconds or 0) if onset is not None else length)
     if duration is not None:

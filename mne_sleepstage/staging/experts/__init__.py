@@ -9,14 +9,14 @@ shape (n_epochs, n_classes), NaN where it has no answer. `GROUPS` names groups o
 from collections.abc import Callable
 from importlib import import_module
 from types import ModuleType
-from typing import Any
 
 import numpy as np
 
+from ...bundles.manifest import Expert
 from ...features.extraction import Extractor, Measured
 from ..night import Night
 
-Settings = dict[str, Any]
+Settings = Expert
 Extractors = dict[str, list[Extractor]]
 
 KINDS = ("network", "yasa", "robustsleepnet", "neonatal", "forest", "bank_bilstm", "psg")

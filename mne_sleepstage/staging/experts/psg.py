@@ -70,6 +70,6 @@ def predict(night: Night, bundle: Bundle, settings: Settings) -> np.ndarray:
 
 def attention(night: Night, bundle: Bundle, settings: Settings, epoch: int) -> np.ndarray | None:
     """Give the weight of each of an epoch's 29 windows, if the network pools them by attention."""
-    if not settings.get("attention"):
+    if not (graph := settings.get("attention")):
         return None
-    return _run(night_inputs(night[epoch : epoch + 1]), bundle, settings["attention"])[0]
+    return _run(night_inputs(night[epoch : epoch + 1]), bundle, graph)[0]

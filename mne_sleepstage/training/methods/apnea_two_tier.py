@@ -10,16 +10,19 @@ from mne.io import BaseRaw
 
 from ...bundles.bundle import Bundle
 from ...core.intervals import fill
+from ...core.timeline import Timeline
 from ...core.vocabulary import APNEAS
-from ...evaluation.event_agreement import TYPES, event_spans
+from ...evaluation.event_agreement import TYPES
 from ...events.breathing import learned
+from ...events.breathing.assessment import assess
 from ...events.breathing.sensors import Sensors, choose_channels, read_sensors
 from ...events.breathing.traces import RATE
-from ...io.event_annotations import read_breathing
-from ...io.stage_annotations import read_staging
-from ...pipeline.apnea import add_events, stage_if_possible
+from ...io.annotations.stage_reader import read_staging
+from ...pipeline.apnea import stage_if_possible
 from ...results.breathing import Breathing
+from ...results.events import event_spans
 from ...results.findings import Findings
+from ...results.provenance import Provenance
 from ...signals.channels import find_channels
 from ...signals.checks import scored_span
 from ..batches import Labelled, fit_windows
@@ -48,22 +51,25 @@ class Example:
         )
 
 
-def prepare(raw: BaseRaw, picks: Picks) -> Example:
+def prepare(raw: BaseRaw, picks: Picks, *, assume_scored: bool = False) -> Example:
     scored_span(raw, None, None)
-    reference, found = read_breathing(raw, "human"), find_channels(raw)
+    reference, found = (
+        Breathing.from_annotations(raw, scorer="human", assume_scored=assume_scored),
+        find_channels(raw),
+    )
     chosen = choose_channels(
         raw, found, {role: picks.get(role) for role in ("airflow", "thorax", "abdomen", "spo2")}
     )
     sensors = read_sensors(raw, found, chosen)
-    if reference is None or sensors.flow is None:
-        raise ValueError(
-            "it needs working airflow or belts, and a scorer's events; this package's own are never "
-            "taken for labels. Name the channels, and add read_hypnogram(path).to_annotations()."
-        )
+    if sensors.flow is None:
+        raise ValueError("it needs working airflow or belts. Name the channels, or leave it out.")
     return Example(
         sensors,
         learned.second_inputs(
-            raw, sensors, sensors.flow, read_staging(raw) or stage_if_possible(raw, found)
+            raw,
+            sensors,
+            sensors.flow,
+            read_staging(Timeline.from_raw(raw)) or stage_if_possible(raw, found),
         ),
         reference,
     )
@@ -71,14 +77,11 @@ def prepare(raw: BaseRaw, picks: Picks) -> Example:
 
 def predict(example: Example, bundle: Bundle) -> Breathing:
     assert example.sensors.flow is not None
-    findings = Findings(example.sensors.seconds, "", bundle.validation, model=bundle.name)
-    events = add_events(
-        findings,
-        example.sensors,
-        3,
-        learned.learned_reductions(example.inputs, example.sensors.flow, bundle),
+    found = learned.learned_reductions(example.inputs, example.sensors.flow, bundle)
+    events, findings = assess(example.sensors, Findings(example.sensors.seconds), 3, found)
+    return Breathing(
+        events, findings, example.reference.staging, provenance=Provenance(bundle.name)
     )
-    return Breathing(events, findings, example.reference.staging)
 
 
 def _meta_learner(

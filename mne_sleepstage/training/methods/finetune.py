@@ -176,15 +176,17 @@ def fit(
     verdict = f"Fine-tuning {outcome}: kappa on held-out {held_out} went from {before:.3f} to {after:.3f}."
     logger.info(verdict)
 
-    manifest: dict[str, Any] = bundle.manifest
+    manifest: Any = bundle.manifest
     if after > before:
         manifest = _fitted_fusion(bundle, [one for held in tuned for one in held]).manifest
         manifest["experts"][0] |= {
             "prior_ratio": 1,
             **{key: settings[key][: len(folds)] for key in ("graphs", "weights")},
         }
-    old, card = bundle.manifest["card"], new_card("finetune", examples)
-    card = old | card | {key: old[key] + card[key] for key in ("training_data", "limits")}
+    old, new = bundle.manifest["card"], new_card("finetune", examples)
+    card = old | new
+    card["training_data"] = old["training_data"] + new["training_data"]
+    card["limits"] = old["limits"] + new["limits"]
     card["scores"] = {
         "verdict": verdict,
         "kappa before": float(before),
@@ -192,6 +194,7 @@ def fit(
     }
     if by_subject:
         card["validation"] = "Checked against the user's own scoring of held-out subjects."
+        card["validated"] = True
     return Bundle(
         manifest | {"name": f"{bundle.name}-finetuned", "card": card},
         files if after > before else bundle.files,

@@ -8,6 +8,7 @@ from mne.io import BaseRaw
 from sklearn.ensemble import RandomForestClassifier
 
 from ...bundles.bundle import Bundle
+from ...bundles.manifest import Expert, Manifest
 from ...core.threads import n_threads
 from ...staging.experts import forest
 from ...staging.hmm import count_transitions
@@ -16,8 +17,13 @@ from ..examples import predict as predict
 from ..export import classifier_to_onnx
 from ..mgcaco import MGCACO
 
-_EXPERT = {"kind": "forest", "recipe": forest.RECIPE, "graph": "forest.onnx"}
-_MANIFEST = {"name": "forest-hmm", "task": "staging", "leads": {"eeg": 1}, "experts": [_EXPERT]}
+_EXPERT: Expert = {"kind": "forest", "recipe": forest.RECIPE, "graph": "forest.onnx"}
+_MANIFEST: Manifest = {
+    "name": "forest-hmm",
+    "task": "staging",
+    "leads": {"eeg": 1},
+    "experts": [_EXPERT],
+}
 SELECTION_EPOCHS, _FOREST_EPOCHS = 40_000, 200_000
 _ENOUGH_SUBJECTS = 8
 

@@ -1,6 +1,7 @@
 """After Ghimatgar et al. (2020): MGCACO, forward selection of leads, a BiLSTM and an HMM."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import keras
 import numpy as np
@@ -9,6 +10,7 @@ from mne.io import BaseRaw
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from ...bundles.bundle import Bundle
+from ...bundles.manifest import Expert, Manifest
 from ...core.stages import NEONATAL_PATTERNS, NEONATAL_STATES
 from ...staging.experts import bank_bilstm
 from ...staging.hmm import count_transitions
@@ -18,8 +20,8 @@ from ..examples import predict as predict
 from ..loop import to_onnx
 from ..mgcaco import MGCACO
 
-_EXPERT = {"kind": "bank_bilstm", "recipe": bank_bilstm.RECIPE, "graph": "network.onnx"}
-_MANIFEST = {
+_EXPERT: Expert = {"kind": "bank_bilstm", "recipe": bank_bilstm.RECIPE, "graph": "network.onnx"}
+_MANIFEST: Manifest = {
     "name": "neonatal-bilstm",
     "task": "staging",
     "age_days": [0, 120],
@@ -31,7 +33,9 @@ _MANIFEST = {
 Leads = dict[str, np.ndarray]
 
 
-def prepare(raw: BaseRaw, picks: Picks, *, montage: str = "bipolar") -> Example:
+def prepare(
+    raw: BaseRaw, picks: Picks, *, montage: Literal["bipolar", "monopolar"] = "bipolar"
+) -> Example:
     if montage not in ("bipolar", "monopolar"):
         raise ValueError(f"montage={montage!r} is not known. Pass 'bipolar' or 'monopolar'.")
     return measure_example(raw, _MANIFEST | {"montage": montage}, picks)

@@ -1,0 +1,142 @@
+"""The fields of a bundle's manifest."""
+
+from typing import Any, Literal, Required, TypedDict
+
+
+class Card(TypedDict, total=False):
+    """What a model was trained on, and how far it can be trusted."""
+
+    summary: str
+    #: How far it has been checked against experts, and whether at all.
+    validation: str
+    validated: bool
+    training_data: list[str]
+    credit: list[str]
+    scores: dict[str, Any]
+    limits: list[str]
+    licence: str
+
+
+class Expert(TypedDict, total=False):
+    """One voter of a staging bundle. Each kind reads the fields that it needs."""
+
+    kind: Required[str]
+    #: The version of the kind's features.
+    recipe: Required[int]
+    # Its say in the fusion.
+    weight: float
+    weight_with_eog_or_emg: float
+    full_weight_from_epochs: int
+    # Members of the bundle, and files of the registry.
+    graph: str
+    graphs: list[str]
+    weights: list[str]
+    attention: str | None
+    checkpoints: list[str]
+    # Networks.
+    architecture: str
+    prior_ratio: float | list[float]
+    stride: int
+    roles: list[str]
+    # Models on selected features.
+    selected: list[int]
+    codes: list[int]
+    mean: list[float]
+    deviation: list[float]
+    # The newborns' HMM.
+    markers: list[str]
+    shares: list[float]
+    transitions: list[list[float]]
+    pattern_offsets: list[list[float]]
+    deviations: list[float]
+    prior_epochs: int
+    suppressed_microvolts: float
+    burst_microvolts: float
+    artefact_microvolts: float
+    fewest_epochs: int
+    shortest_bout_epochs: int
+    least_discontinuity: float
+
+
+class Fusion(TypedDict, total=False):
+    """How pooled votes become stages."""
+
+    sharpness: float
+    bias: list[float]
+    transitions: list[list[float]]
+    transition_power: float
+
+
+class MinuteNetworks(TypedDict):
+    """The networks of one fold, and the scaling of their inputs."""
+
+    scaling: str
+    graphs: list[str]
+
+
+class Minutes(TypedDict):
+    """The detector of disturbed minutes."""
+
+    recipe: int
+    members: list[MinuteNetworks]
+    meta: str | None
+
+
+class Calibration(TypedDict):
+    """From the root of disturbed minutes an hour to the root of the AHI."""
+
+    line: list[float]
+    interval_90: list[float]
+
+
+class MetaLearner(TypedDict):
+    graph: str
+    codes: list[int]
+    prior_ratio: list[float]
+
+
+class Seconds(TypedDict):
+    """A trained detector of single respiratory events."""
+
+    recipe: int
+    members: list[list[str]]
+    typed: bool
+    detector: MetaLearner | None
+    typer: MetaLearner | None
+
+
+class Manifest(TypedDict, total=False):
+    """``manifest.json``. A bundle that is read from a file has all of `REQUIRED`."""
+
+    format_version: int
+    name: str
+    task: str
+    classes: list[str]
+    card: Card
+    #: The SHA-256 of each member.
+    files: dict[str, str]
+
+    # Staging.
+    experts: list[Expert]
+    fusion: Fusion
+    #: How many leads of each role to read.
+    leads: dict[str, int]
+    scorable_from: list[str]
+    montage: Literal["adult", "bipolar", "monopolar"]
+    sites: list[str]
+    #: The youngest and the oldest subject; None for no limit.
+    age_days: list[int | None]
+    split_nights: bool
+
+    # Breathing.
+    minutes: Minutes
+    ahi_from_beats: Calibration
+    seconds: Seconds
+
+
+REQUIRED = {"name": str, "task": str, "classes": list, "card": dict, "files": dict}
+
+
+def validated_in_0_1_0(validation: str | None) -> bool:
+    """Tell from its words what release 0.1.0 had no field for."""
+    return not (validation or "").startswith("Not")

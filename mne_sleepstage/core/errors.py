@@ -1,0 +1,5 @@
+"""Errors that callers tell apart."""
+
+
+class MissingSignal(ValueError):
+    """The recording has no channel for a task, which a whole study then does without."""

@@ -1,0 +1,208 @@
+"""Write any kind of event to annotations, without losing what a person has done to those before."""
+
+import zlib
+from base64 import b64encode
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from mne import Annotations
+from mne.io import BaseRaw
+
+from ...core.intervals import count_within, holds, merge, outside
+from ...core.timeline import Mark, Timeline, as_annotations, replace_annotations
+from ...core.vocabulary import BESIDE
+from ...results.events import EventKind, Events, Review, event_spans
+from ...results.findings import WHOLE
+from . import ledger
+from .event_labels import CLOCK, IN_WAKE, WITHOUT, codes_of, event_owners, takes_place
+from .event_reader import SomeEvents, read_ours
+from .ledger import Accepted, Verb
+from .ownership import Owners, note_ticks, stale_declarations
+from .recovery import old_summaries
+
+# Any crop that is longer than this holds a clock, which places the stored findings in it.
+_CLOCK_EVERY = 600
+
+
+def declaration(kind: EventKind, names: set[str], start: float, stop: float) -> list[Mark]:
+    """Declare events with these `names` a person's scoring of their families."""
+    families = [family for family in kind.families if names & set(kind.types_of(family))]
+    return [ledger.person_heading(kind.task, start, stop, {"of": "+".join(families)})] * bool(
+        families
+    )
+
+
+def _reference_marks(events: Events) -> list[Mark]:
+    kind, rows = events.kind, events.all_events[["onset", "duration", "type"]].to_numpy()
+    labels = [Mark(onset, length, name, ledger.REFERENCE_EXTRAS) for onset, length, name in rows]
+    names, seconds = set(rows[:, 2]), events.findings.seconds
+    if not names & set(kind.types_of(kind.families[0])):
+        facts = {"of": kind.families[0], "found": "none"}
+        labels.append(ledger.person_heading(kind.task, 0, seconds, facts))
+    return labels + declaration(kind, names, 0, seconds)
+
+
+def _evidence(kind: EventKind, row: dict[str, Any]) -> dict[str, Any]:
+    stored: dict[type, Any] = {
+        bool: int,
+        float: float,
+        object: lambda text: text and ledger.stored_text(text),
+    }
+    return {key: stored[dtype](row[key]) for key, (dtype, _) in kind.evidence.items()}
+
+
+def _findings_marks(events: Events, beside: list[str]) -> list[Mark]:
+    """Give the heading, and all else that the indices need besides the events."""
+    task, findings, seconds = events.kind.task, events.findings, events.findings.seconds
+    facts = findings.facts | {"signals": "+".join(findings.spans)}
+    if any(key.startswith(WHOLE) for key in facts):
+        facts["over"] = str(seconds)
+    # Packed, since tables that carry extras as columns rewrite commas and quotes.
+    measured = b64encode(zlib.compress(findings.to_json().encode(), 1)).decode()
+    reviewed = events.provenance.reviewed
+    marks = [
+        ledger.model_heading(
+            task,
+            0,
+            seconds,
+            events.provenance,
+            beside=beside,
+            accepted=Accepted.ALL if reviewed else Accepted.NONE,
+            facts=facts,
+            extras=ledger.provenance_extras(events.provenance) | {"measured": measured},
+        )
+    ]
+    if not reviewed:
+        marks += ledger.span_marks(task, "checked", events.review.accepted)
+    for signal, spans in findings.spans.items():
+        marks += ledger.span_marks(task, f"{WITHOUT} {signal}", outside(spans, 0, seconds))
+    # Off the grids of epochs and of events, so that no label shares a clock's sample.
+    for time in np.arange(_CLOCK_EVERY / 2 + 0.25, seconds, _CLOCK_EVERY).tolist():
+        marks.append(Mark(time, 0.0, ledger.span_text(task, CLOCK), {"at": time}))
+    return marks
+
+
+def _model_marks(events: Events, prefixes: dict[str, str], standing: set[tuple]) -> list[Mark]:
+    """Give a model's events with their ledger. The labels in `standing` are on the Raw already."""
+    kind, table = events.kind, events.all_events
+    marks = _findings_marks(events, [family for family, prefix in prefixes.items() if prefix])
+    model = ledger.stored_text(events.model or "")
+    times = ledger.tick_times(event_spans(table)).tolist()
+    for row, in_wake, time in zip(table.to_dict("records"), events.in_wake, times, strict=True):
+        onset, length, name = row["onset"], row["duration"], row["type"]
+        values = _evidence(kind, row) | {"model": model, "edited": int(row["edited"]) or None}
+        extras = ledger.label_extras(kind.task, onset, length, name, values)
+        family, code, *_ = kind.types[name]
+        if in_wake and not row["edited"] and (onset, name) not in standing:
+            marks.append(
+                Mark(onset, length, ledger.span_text(kind.task, f"{IN_WAKE} {code}"), extras)
+            )
+            continue
+        if (onset, name) not in standing:
+            marks.append(Mark(onset, length, prefixes.get(family, "") + name, extras))
+        marks.append(ledger.tick(Verb.KEPT if row["edited"] else Verb.WROTE, code, time))
+    return marks + [
+        ledger.tick(Verb.DELETED, kind.types[name].code, time)
+        for time, name in events.review.deleted
+    ]
+
+
+def event_annotations(events: Events) -> Annotations:
+    return as_annotations(
+        _model_marks(events, {}, set()) if events.model else _reference_marks(events)
+    )
+
+
+def _key(timeline: Timeline, owners: Owners, row: int) -> tuple[float, str]:
+    return round(timeline.starts[row], 2), owners.track.names[row]
+
+
+def _with_earlier_work(
+    events: SomeEvents, earlier: SomeEvents, unaccounted: set[tuple]
+) -> SomeEvents:
+    """Keep a person's events and deletions, and all that a person has accepted."""
+    kind, review = events.kind, earlier.review
+    differing = [
+        key
+        for key in kind.criteria
+        if events.findings.facts.get(key) != earlier.findings.facts.get(key)
+    ]
+    if len(review.accepted) and earlier.findings.spans and differing:
+        raise ValueError(
+            f"A person has accepted the {kind.task} on this Raw, which was scored by other rules or "
+            "from other signals. Pass annotate=False to leave it as it is, or "
+            "keep_corrections=False to replace it."
+        )
+    old, new = earlier.all_events, events.all_events
+    # A label that may be a person's is kept like one.
+    doubtful = [key in unaccounted for key in zip(old["onset"], old["type"], strict=True)]
+    kept = old[
+        old["edited"] | np.array(doubtful, bool) | holds(review.accepted, event_spans(old).mean(1))
+    ]
+    if not len(kept) and not review.deleted and not len(review.accepted):
+        return events
+    spans = event_spans(new)
+    dropped = holds(review.accepted, spans.mean(1))
+    for family in kind.families:
+        types = kind.types_of(family)
+        deleted = np.array([time for time, name in review.deleted if name in types])
+        overruled = takes_place(spans, event_spans(kept[kept["type"].isin(types)])) | (
+            count_within(deleted, spans) > 0
+        )
+        dropped |= overruled & new["type"].isin(types).to_numpy(bool)
+    both = Review(
+        tuple(dict.fromkeys(review.deleted + events.review.deleted)),
+        merge(np.vstack([review.accepted, events.review.accepted])),
+    )
+    return events.replace(events=kind.table(new[~dropped], kept), review=both)
+
+
+def _rewrite(raw: BaseRaw, timeline: Timeline, families: list[Owners], events: Events) -> None:
+    """Put `events` in place of ours. A person's labels among them stay as that person wrote them."""
+    kind, table = events.kind, events.all_events
+    edited = set(zip(table["onset"][table["edited"]], table["type"][table["edited"]], strict=True))
+    gone = [
+        ledger.own_rows(timeline, kind.task, codes_of(kind)),
+        np.flatnonzero(old_summaries(timeline, kind.task)),
+        stale_declarations(timeline, kind.task, families),
+    ]
+    marks, standing = [], set()
+    for owners in families:
+        for row in np.r_[owners.intact, owners.corrections, owners.unaccounted, owners.remnants]:
+            key, mark = _key(timeline, owners, row), timeline.mark(row)
+            text = owners.prefix + BESIDE.sub("", mark.text)
+            is_persons = key in edited and key not in standing
+            if is_persons:
+                standing.add(key)
+            if not is_persons or text != mark.text:
+                gone.append(np.array([row]))
+                marks += [mark._replace(text=text)] * is_persons
+        marks += note_ticks(timeline, owners, owners.notes)
+    marks += _model_marks(events, {one.track.family: one.prefix for one in families}, standing)
+    replace_annotations(raw, np.unique(np.concatenate(gone)), marks)
+
+
+def write_events(raw: BaseRaw, events: SomeEvents, *, keep_corrections: bool = True) -> SomeEvents:
+    """Write events in place of ours, and give them as they then stand. A person's are only added."""
+    timeline, families = event_owners(Timeline.from_raw(raw), events.kind)
+    if events.model is None:
+        if not families[0].has_reference:
+            replace_annotations(raw, np.empty(0, int), _reference_marks(events))
+        return events
+    if keep_corrections and (earlier := read_ours(timeline, type(events), families, None)):
+        unaccounted = {
+            _key(timeline, owners, row) for owners in families for row in owners.unaccounted
+        }
+        events = _with_earlier_work(events, earlier, unaccounted)
+    _rewrite(raw, timeline, families, events)
+    return events
+
+
+def accept_events(raw: BaseRaw, ours: Events, *, only_checked: bool) -> None:
+    """Take the corrections into our events, and record that all of them were reviewed."""
+    if not only_checked:
+        ours = ours.replace(
+            review=replace(ours.review, accepted=np.array([[0.0, ours.findings.seconds]]))
+        )
+    _rewrite(raw, *event_owners(Timeline.from_raw(raw), ours.kind), ours)

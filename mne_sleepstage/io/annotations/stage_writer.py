@@ -1,0 +1,196 @@
+"""Write a staging to annotations, without losing what a person has done to the one before."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+from mne.io import BaseRaw
+
+from ...core.epochs import INSTANT, filled_grid
+from ...core.intervals import covered, runs
+from ...core.stages import EPOCH_SECONDS
+from ...core.timeline import TOLERANCE, Mark, Timeline, replace_annotations
+from ...results.staging import Staging
+from . import ledger
+from .ledger import Accepted, Verb
+from .ownership import Owners, note_ticks, stale_declarations
+from .stage_labels import CHECK, CODES, TASK, checked_marks, label_text, stage_owners
+from .stage_reader import read_ours, read_reference
+
+# Within a long run too, every so many epochs have a tick, so that any crop of ten minutes has one.
+_TICK_EVERY = 20
+# A span of checked epochs starts this late, to share its first sample with no other annotation.
+_CHECKED_INSET = 0.75
+
+
+def _spans(staging: Staging) -> np.ndarray:
+    """Give each epoch's span. The last one before a join may be shorter than the others."""
+    stops = np.minimum(staging.onsets + staging.epoch_seconds, np.r_[staging.onsets[1:], np.inf])
+    return np.column_stack([staging.onsets, stops])
+
+
+def _labels(staging: Staging) -> Iterable[tuple[float, float, str]]:
+    starts, stops = _spans(staging).T
+    lengths = np.round(stops - starts, 6)
+    return zip(
+        starts.tolist(), lengths.tolist(), map(label_text, staging.stages.tolist()), strict=True
+    )
+
+
+def reference_marks(staging: Staging) -> list[Mark]:
+    """Give a person's scoring as one label an epoch, under a heading that declares it."""
+    labels = [Mark(*label, ledger.REFERENCE_EXTRAS) for label in _labels(staging)]
+    stop = staging.onsets[-1] + staging.epoch_seconds
+    return [*labels, ledger.person_heading(TASK, staging.onsets[0], stop)]
+
+
+def _model_labels(staging: Staging, prefix: str, shared: dict[str, str]) -> list[Mark]:
+    """Give one label an epoch. Its extras keep the model's probabilities, also under a correction."""
+    model, marks = staging.uncorrected(), []
+    keys = [f"p_{name}" for name in model.classes]
+    evidence = zip(model.proba.tolist(), model.reasons, staging.edited.tolist(), strict=True)
+    for (onset, length, text), (proba, reason, edited) in zip(
+        _labels(staging), evidence, strict=True
+    ):
+        values = dict(zip(keys, proba, strict=True), **shared)
+        values |= {
+            "reason": ledger.stored_text(reason) if reason else None,
+            "edited": int(edited) or None,
+        }
+        marks.append(
+            Mark(
+                onset, length, prefix + text, ledger.label_extras(TASK, onset, length, text, values)
+            )
+        )
+    return marks
+
+
+def model_marks(staging: Staging, prefix: str = "") -> list[Mark]:
+    """Give a model's staging as one label an epoch, with its ledger."""
+    shared = ledger.provenance_extras(staging.provenance, classes=staging.uncorrected().classes)
+    marks, spans = _model_labels(staging, prefix, shared), _spans(staging)
+
+    new_grid = np.r_[True, np.abs(np.diff(staging.onsets) - EPOCH_SECONDS) > TOLERANCE]
+    new_run = (
+        new_grid
+        | np.r_[True, (staging.stages[1:] != staging.stages[:-1]) | np.diff(staging.edited)]
+    )
+    ticked = new_run | np.r_[new_run[1:], True] | (np.arange(len(staging)) % _TICK_EVERY == 0)
+    for epoch in np.flatnonzero(ticked):
+        verb = Verb.KEPT if staging.edited[epoch] else Verb.WROTE
+        time = staging.onsets[epoch] + ledger.TICK_AT * EPOCH_SECONDS
+        marks.append(ledger.tick(verb, CODES[staging.stages[epoch]], time))
+
+    accepted = Accepted.PART if staging.accepted else Accepted.NONE
+    if staging.provenance.reviewed:
+        accepted = Accepted.ALL
+    else:
+        first, after = runs(staging.checked & ~staging.edited).T
+        agreed = np.column_stack([spans[first, 0] + _CHECKED_INSET, spans[after - 1, 1]])
+        marks += ledger.span_marks(TASK, "checked", agreed)
+    for stretch in np.split(spans, np.flatnonzero(new_grid)[1:]):
+        marks.append(
+            ledger.model_heading(
+                TASK,
+                stretch[0, 0],
+                stretch[-1, 1],
+                staging.provenance,
+                beside=[TASK] * bool(prefix),
+                accepted=accepted,
+                extras=shared,
+            )
+        )
+    return marks
+
+
+def _with_earlier_work(staging: Staging, earlier: Staging | None) -> Staging:
+    """Keep the stage of every epoch that a person has checked, also outside the new staging."""
+    if earlier is None or not earlier.checked.any():
+        return staging
+    first, last = earlier.onsets[earlier.checked][[0, -1]]
+    onsets = filled_grid(staging.onsets, EPOCH_SECONDS, first, last + EPOCH_SECONDS)
+    staging, earlier = staging.on_epochs(onsets), earlier.on_epochs(onsets)
+    edited = earlier.edited | (earlier.checked & (earlier.stages != staging.stages))
+    kept = staging.with_decisions(earlier.stages, edited, earlier.checked)
+    return replace(kept, accepted=kept.accepted or earlier.accepted)
+
+
+def _rewrite(
+    raw: BaseRaw,
+    timeline: Timeline,
+    owners: Owners,
+    staging: Staging,
+    *,
+    drop: bool = False,
+    accept: bool = False,
+) -> None:
+    """Put `staging` in place of ours and of its corrections, which it has taken up or `drop`s."""
+    corrections = owners.corrections
+    decided = _spans(staging)[staging.checked]
+    # A label that is too short to decide any epoch is a note, and stays.
+    idle = covered(decided, *timeline.spans[corrections].T) < timeline.lengths[corrections] / 2
+    idle &= not drop
+    moved_ours = ledger.by_extras(timeline, owners.track.names != "", f"{ledger.PACKAGE} {TASK}")
+    idle &= ~moved_ours[corrections]
+    notes = np.r_[owners.notes, corrections[idle]]
+    gone = [
+        owners.intact,
+        corrections[~idle],
+        owners.unaccounted,
+        owners.remnants,
+        ledger.own_rows(timeline, TASK, CODES),
+        stale_declarations(timeline, TASK, [owners]),
+        checked_marks(timeline),
+    ]
+    marks = model_marks(staging, owners.prefix)
+    if accept:
+        # Other programs would take a note that lasts for a second stage of its epoch.
+        lasting = notes[timeline.lengths[notes] > INSTANT]
+        marks += [
+            timeline.mark(row)._replace(text=f"Note: {timeline.texts[row]}") for row in lasting
+        ]
+        asked = np.flatnonzero(timeline.texts == CHECK)
+        gone += [
+            lasting,
+            asked[covered(decided, *timeline.spans[asked].T) >= timeline.lengths[asked] / 2],
+        ]
+    else:
+        marks += note_ticks(timeline, owners, notes)
+    replace_annotations(raw, np.unique(np.concatenate(gone)), marks)
+
+
+def write_staging(raw: BaseRaw, staging: Staging, *, keep_corrections: bool = True) -> Staging:
+    """Write a staging in place of ours, and give it as it then stands. A person's is only added."""
+    timeline, owners = stage_owners(Timeline.from_raw(raw))
+    if staging.model is None:
+        if not owners.has_reference:
+            replace_annotations(raw, np.empty(0, int), reference_marks(staging))
+        return staging
+    if keep_corrections:
+        staging = _with_earlier_work(staging, read_ours(timeline, owners, {}))
+    _rewrite(raw, timeline, owners, staging, drop=not keep_corrections)
+    return staging
+
+
+def accept_staging(raw: BaseRaw, *, only_checked: bool) -> None:
+    """Leave one label an epoch, of ours and of a reference, and record that ours were reviewed."""
+    timeline, owners = stage_owners(Timeline.from_raw(raw))
+    reference, ours = read_reference(timeline, owners, {}), read_ours(timeline, owners, {})
+    if ours is not None:
+        accepted = replace(ours, checked=ours.checked | (not only_checked), accepted=True)
+        _rewrite(raw, timeline, owners, accepted, accept=True)
+    if reference is None:
+        return
+    timeline, owners = stage_owners(Timeline.from_raw(raw))
+    one_each = len(owners.reference) == len(reference) and np.allclose(
+        np.sort(timeline.starts[owners.reference]), reference.onsets, atol=timeline.tolerance
+    )
+    if not one_each:
+        declarations = ledger.heading_rows(timeline, TASK, ledger.PERSON)
+        replace_annotations(raw, np.r_[owners.reference, declarations], reference_marks(reference))
+
+
+def ask_for_checks(raw: BaseRaw, onsets: Iterable[float], length: float) -> None:
+    """Mark epochs for a person to look at, in place of those marked before."""
+    earlier = np.flatnonzero(Timeline.from_raw(raw).texts == CHECK)
+    replace_annotations(raw, earlier, [Mark(onset, length, CHECK) for onset in onsets])

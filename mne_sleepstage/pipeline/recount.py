@@ -1,0 +1,223 @@
+"""Count again what a Raw's annotations hold, and end a review of them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+from mne import Annotations
+from mne.io import BaseRaw
+
+from ..core.timeline import Mark, Timeline, as_annotations
+from ..core.vocabulary import event_of, stage_of
+from ..io.annotations import ledger
+from ..io.annotations.event_labels import event_owners
+from ..io.annotations.event_reader import lasting, read_events
+from ..io.annotations.event_writer import accept_events, declaration
+from ..io.annotations.stage_labels import stage_owners
+from ..io.annotations.stage_reader import read_staging
+from ..io.annotations.stage_writer import accept_staging, model_marks, reference_marks
+from ..results.definitions import Definitions
+from ..results.events import Events
+from ..results.provenance import Scorer, check_scorer
+from ..results.staging import Staging
+from ..results.study import Result, Study
+from .tasks import TASKS, Task
+
+SomeEvents = TypeVar("SomeEvents", bound=Events)
+
+
+def _event_tasks() -> dict[type[Events], Task]:
+    results = {task.load("result"): task for task in TASKS}
+    return {result: task for result, task in results.items() if issubclass(result, Events)}
+
+
+def all_definitions() -> Definitions:
+    """Give the label, unit and meaning of every statistic of every task."""
+    return {key: one for task in TASKS for key, one in task.load("result").definitions().items()}
+
+
+def _by(scorer: Scorer) -> str:
+    return {None: "", "human": " by a person"}.get(scorer, " by a model")
+
+
+def _persons_events(timeline: Timeline) -> Annotations:
+    """Collect the events, arousals and lights that somebody else marked."""
+    names = timeline.translated(event_of)
+    for result in _event_tasks():
+        for owners in event_owners(timeline, result.kind)[1]:
+            names[owners.track.names[: len(timeline)] != ""] = ""
+            theirs = lasting(timeline, owners.reference)
+            names[theirs] = owners.track.names[theirs]
+    rows = np.flatnonzero(names != "")
+    return as_annotations(
+        [Mark(timeline.starts[row], timeline.lengths[row], names[row]) for row in rows]
+    )
+
+
+def required_staging(
+    raw: BaseRaw, scorer: Scorer, mapping: Mapping[str, str | None] | None
+) -> Staging:
+    timeline, codes = Timeline.from_raw(raw), {}
+    for label, meaning in (mapping or {}).items():
+        codes[str(label).removeprefix("Comment/")] = stage = meaning and stage_of(meaning)
+        if meaning is not None and stage is None:
+            raise ValueError(
+                f"mapping gives {meaning!r} for {label!r}. Pass a stage such as 'N2', '?' or None."
+            )
+    staging = read_staging(timeline, scorer, codes)
+    if staging is None:
+        seen = sorted({text for text in timeline.texts if not text.startswith(ledger.PREFIX)})
+        has = f"its annotations are {seen[:20]}" if seen else "it has no annotations"
+        raise ValueError(
+            f"The Raw has no sleep stages{_by(scorer)}; {has}. Run raw.sleep.stage(), add "
+            "read_hypnogram(path).to_annotations(), or say what the descriptions mean, as in "
+            "mapping={'1': 'N1'}. Labels of under ten epochs are notes, unless a mapping names them."
+        )
+    return staging if staging.model else replace(staging, events=_persons_events(timeline))
+
+
+def labels_by_person(raw: BaseRaw) -> Staging | None:
+    """Give the stages to learn or evaluate from: a reference, or what a person has accepted of ours.
+
+    Corrections alone are not enough, since they hold only the epochs that the model got wrong.
+    """
+    timeline = Timeline.from_raw(raw)
+    theirs = read_staging(timeline, "human")
+    if theirs is None or stage_owners(timeline)[1].has_reference:
+        return theirs
+    ours = read_staging(timeline, "corrected")
+    if ours is not None and not ours.accepted:
+        raise ValueError(
+            "its only stages by a person are corrections of the model's. Run raw.sleep.accept() "
+            "if all of it was reviewed, or accept(only_checked=True) to use the checked epochs alone."
+        )
+    return theirs
+
+
+def _events(
+    raw: BaseRaw,
+    timeline: Timeline,
+    result: type[SomeEvents],
+    scorer: Scorer,
+    staging: Staging | None,
+    *,
+    assume_scored: bool = False,
+) -> SomeEvents | None:
+    events = read_events(timeline, result, scorer, staging, assume_scored=assume_scored)
+    task = _event_tasks().get(result)
+    if events is not None and events.model and task and task.restore:
+        events = task.load("restore")(raw, events)
+    if events is not None and not events.findings.spans:
+        raise ValueError(
+            f"The {result.kind.task} on this Raw has lost the annotation that says in which time "
+            f"it was scored ('{ledger.span_text(result.kind.task, 'by')} ...'), so no index can be "
+            "counted. Score it again, which keeps all corrections."
+        )
+    return events
+
+
+def required_events(
+    raw: BaseRaw, result: type[SomeEvents], scorer: Scorer, *, assume_scored: bool = False
+) -> SomeEvents:
+    timeline = Timeline.from_raw(raw)
+    events = _events(
+        raw, timeline, result, scorer, read_staging(timeline), assume_scored=assume_scored
+    )
+    if events is None:
+        raise ValueError(
+            f"The Raw has no scoring of {result.kind.task}{_by(scorer)}. Score it, or add "
+            "read_hypnogram(path).to_annotations(). Our own output is never taken for labels until "
+            "raw.sleep.accept(). If a person scored it and found no event, pass assume_scored=True."
+        )
+    return events
+
+
+def read_study(raw: BaseRaw, scorer: Scorer, purpose: str) -> Study:
+    """Read each task's result by `scorer`, or else by anybody, with all events over those stages."""
+    check_scorer(scorer)
+    timeline, results = Timeline.from_raw(raw), dict[str, Result]()
+    order: list[Scorer] = [scorer] if scorer in (None, "human") else ["corrected", None]
+    staging = next(filter(None, (read_staging(timeline, one) for one in order)), None)
+    for task in TASKS:
+        result = task.load("result")
+        if result is Staging:
+            found = staging and staging.in_aasm_stages()
+        else:
+            found = next(
+                filter(None, (_events(raw, timeline, result, one, staging) for one in order)), None
+            )
+        if found is not None:
+            results[task.name] = found
+    if not results:
+        raise ValueError(
+            f"The Raw has no results{_by(order[-1])} to {purpose}. "
+            "Run raw.sleep.stage() or raw.sleep.apnea() first."
+        )
+    return Study(results)
+
+
+def staging_annotations(staging: Staging) -> Annotations:
+    """Give a staging and the events that came with it, each declared as whose it is."""
+    marks = model_marks(staging) if staging.model else reference_marks(staging)
+    events = staging.events
+    others = list(
+        map(Mark, events.onset, events.duration, map(str, events.description), events.extras)
+    )
+    timeline = Timeline.from_marks(others, np.inf)
+    start = min(staging.onsets[0], timeline.starts.min(initial=np.inf))
+    stop = max(staging.onsets[-1] + staging.epoch_seconds, timeline.stops.max(initial=0))
+    for result in _event_tasks():
+        # Events that were read from one of our exports bring their own ledger.
+        if not len(ledger.rows_starting(timeline, ledger.span_text(result.kind.task, "by"))):
+            marks += declaration(result.kind, set(timeline.texts), start, stop)
+            others = [
+                mark._replace(extras=ledger.REFERENCE_EXTRAS)
+                if mark.text in result.kind.types
+                else mark
+                for mark in others
+            ]
+    return as_annotations(marks + others, staging.start if staging.timed_by_clock else None)
+
+
+def accept(
+    raw: BaseRaw, tasks: str | Sequence[str] | None = None, *, only_checked: bool = False
+) -> Study:
+    """End a review: take the corrections into the scoring, and mark it as reviewed.
+
+    Afterwards each epoch has one stage label, as `mne.Epochs` and other programs expect. A reviewed
+    scoring counts as a person's for `evaluate` and `train`, and scoring again does not change it.
+
+    Parameters
+    ----------
+    raw : mne.io.Raw
+        A scored recording, with any corrections.
+    tasks : str | list of str | None
+        What was reviewed: ``"staging"``, ``"breathing"``, or with None, all that was scored.
+    only_checked : bool
+        Whether only the epochs that were corrected or marked ``Stage checked`` count as reviewed.
+        Corrected events are taken in, and the others do not count as reviewed.
+
+    Returns
+    -------
+    Study
+        The results as they now stand.
+    """
+    known = [task.name for task in TASKS]
+    chosen = known if tasks is None else [tasks] if isinstance(tasks, str) else list(tasks)
+    if unknown := [name for name in chosen if name not in known]:
+        raise ValueError(f"tasks={unknown} are not known. Pass any of {', '.join(known)}.")
+    # All is read before anything is written, so that an error leaves the Raw as it was.
+    read_study(raw, None, "accept")
+    timeline = Timeline.from_raw(raw)
+    read_staging(timeline, "corrected")
+    ours = [
+        _events(raw, timeline, result, "corrected", read_staging(timeline))
+        for result, task in _event_tasks().items()
+        if task.name in chosen
+    ]
+    if any(task.name in chosen and task.load("result") is Staging for task in TASKS):
+        accept_staging(raw, only_checked=only_checked)
+    for events in filter(None, ours):
+        accept_events(raw, events, only_checked=only_checked)
+    return read_study(raw, None, "accept")

@@ -1,0 +1,83 @@
+"""The picture and the report of what a Raw's annotations hold."""
+
+from pathlib import Path
+from typing import Any
+
+import mne
+from matplotlib.figure import Figure
+from mne.io import BaseRaw
+
+from ..core.files import PathLike, refuse_overwrite
+from ..results.provenance import Scorer
+from ..viz.overview import draw_night, measure_leads
+from ..viz.report import add_study, write_report
+from .recount import read_study
+
+
+def plot_night(
+    raw: BaseRaw, *, scorer: Scorer = None, axes: Any = None, show: bool = True
+) -> Figure:
+    """Plot the night at a glance: spectrogram, hypnogram, respiratory events and SpO2.
+
+    Parameters
+    ----------
+    raw : mne.io.Raw
+        A recording with stages, events or both in its annotations.
+    scorer : "human" | "model" | "corrected" | None
+        Whose scoring to show, as for `Study.from_annotations`. None prefers a person's.
+    axes : list of matplotlib.axes.Axes | None
+        One for each of those panels that the recording has. None makes a figure.
+    show : bool
+        Whether to show the figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure.
+    """
+    study = read_study(raw, scorer, "plot")
+    return draw_night(raw, study, measure_leads(raw, study.staging), axes, show=show)
+
+
+def report(
+    raw: BaseRaw,
+    path: PathLike | mne.Report,
+    *,
+    scorer: Scorer = None,
+    title: str = "Sleep report",
+    overwrite: bool = False,
+) -> mne.Report:
+    """Write one self-contained HTML page on the results that a Raw holds.
+
+    It has the statistics, plots, signal quality, channels, and the models with their limits and
+    what to cite.
+
+    Parameters
+    ----------
+    raw : mne.io.Raw
+        A recording with stages, events or both in its annotations.
+    path : path-like | mne.Report
+        The ``.html`` file to write, or a report to add the sections to.
+    scorer : "human" | "model" | "corrected" | None
+        Whose scoring to show, as for `Study.from_annotations`. None prefers a person's.
+    title : str
+        The title of a new page.
+    overwrite : bool
+        Whether to replace a file that exists.
+
+    Returns
+    -------
+    mne.Report
+        The report.
+    """
+    if not isinstance(path, mne.Report):
+        if Path(path).suffix != ".html":
+            raise ValueError(
+                f"{path} is not an HTML file. Pass a path that ends in .html, or an mne.Report."
+            )
+        refuse_overwrite(Path(path), overwrite=overwrite)
+    study = read_study(raw, scorer, "report")
+    if not isinstance(path, mne.Report):
+        return write_report(raw, study, Path(path), title)
+    add_study(path, raw, study)
+    return path

@@ -1,0 +1,301 @@
+"""The one type under every kind of event."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from mne import Annotations
+from mne.io import BaseRaw
+
+from ..core.epochs import epoch_at
+from ..core.intervals import fill, holds, outside
+from ..core.stages import UNSCORED
+from .definitions import Definition, Definitions, Statistics
+from .findings import Findings
+from .provenance import Provenance, Scorer
+from .sleep_statistics import in_bed
+from .staging import Staging
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+#: The stage of an event that lies wholly outside sleep.
+AWAKE = "W"
+
+
+class EventType(NamedTuple):
+    """One name that events can have."""
+
+    #: Types of one family replace each other, and a person's scoring of one is that of all.
+    family: str
+    #: A few letters for it in the ledger, which no other type or stage has.
+    code: str
+    meaning: str
+    hed: str
+    #: How many seconds after sleep it may start, and still be counted to it.
+    lag: float = 0
+    #: False for a stretch of time that is annotated, but is no single event.
+    is_single: bool = True
+
+
+@dataclass(frozen=True)
+class EventKind:
+    """All that reading, writing, counting and drawing need to know of a kind of event."""
+
+    #: The name of the task that scores it.
+    task: str
+    #: The first type's family is the one that the index counts.
+    types: Mapping[str, EventType]
+    #: The signal in whose `Findings.spans` those events can be found.
+    signal: str
+    #: The columns that hold each event's evidence, with their dtype.
+    evidence: Mapping[str, tuple[type, Definition]] = field(default_factory=dict)
+    #: The `Findings.facts` in which two scorings must agree to be counted as one.
+    criteria: tuple[str, ...] = ()
+
+    @property
+    def families(self) -> list[str]:
+        return list(dict.fromkeys(one.family for one in self.types.values()))
+
+    def types_of(self, family: str) -> list[str]:
+        return [name for name, one in self.types.items() if one.family == family]
+
+    def table(self, *parts: pd.DataFrame | list[dict]) -> pd.DataFrame:
+        """Join tables, or lists of rows, into one with all columns, in order of time."""
+        rows = [
+            row
+            for part in parts
+            for row in (part if isinstance(part, list) else part.to_dict("records"))
+        ]
+        evidence = {name: dtype for name, (dtype, _) in self.evidence.items()}
+        dtypes = {"onset": float, "duration": float, "type": object, **evidence, "edited": bool}
+        table = pd.DataFrame(rows, columns=list(dtypes))
+        for name, dtype in dtypes.items():
+            if dtype is bool:
+                table[name] = table[name].astype(float).fillna(0)
+            elif dtype is object:
+                table[name] = table[name].astype(object).where(table[name].notna(), None)
+        return table.astype(dtypes).sort_values(["onset", "type"], ignore_index=True)
+
+
+@dataclass(frozen=True)
+class Review:
+    """What a person has decided of a model's events, besides those that are marked ``edited``."""
+
+    #: A time within each event that was deleted, and its type.
+    deleted: tuple[tuple[float, str], ...] = ()
+    #: The (start, stop) seconds in which a person has accepted the events as they are.
+    accepted: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
+
+
+def event_spans(events: pd.DataFrame) -> np.ndarray:
+    return np.column_stack([events["onset"], events["onset"] + events["duration"]]).astype(float)
+
+
+def per_hour(count: float, seconds: float) -> float:
+    return float(3600 * count / seconds) if seconds else np.nan
+
+
+class Events:
+    """Events of one kind, counted over the sleep in which they could be found.
+
+    Attributes
+    ----------
+    events : pandas.DataFrame
+        One row per event that is not wholly in wake: ``onset``, ``duration``, ``type``, the
+        evidence, whether a person ``edited`` it, and its ``stage``.
+    events_in_wake : pandas.DataFrame
+        The other events.
+    staging : Staging | None
+        The stages that the events are counted over.
+    provenance : Provenance
+        Whose events these are, and how many were corrected.
+    channels : dict
+        The channels used for each role.
+    model, model_sha256 : str | None
+        The name and hash of the bundle, or None for somebody else's scoring.
+    validation : str | None
+        How far this kind of result has been checked against experts.
+    """
+
+    kind: ClassVar[EventKind]
+
+    def __init__(
+        self,
+        events: pd.DataFrame | list[dict],
+        findings: Findings,
+        staging: Staging | None = None,
+        start: datetime | None = None,
+        provenance: Provenance | None = None,
+        review: Review | None = None,
+    ) -> None:
+        self.findings, self.staging, self.start = findings, staging, start
+        self.review = review or Review()
+        self._stages = _sleep_stages(staging, findings.seconds)
+        table = self.kind.table(events)
+        self.provenance = self._with_review(provenance or Provenance(), table)
+        self.model, self.model_sha256 = self.provenance.model, self.provenance.sha256
+        self.channels, self.validation = self.provenance.channels, self.provenance.validation
+
+        #: Every row, in wake or not, and the stretches that are no single events too.
+        self.all_events = table = self._described(table)
+        single = table["type"].map(lambda name: self.kind.types[name].is_single).to_numpy(bool)
+        self.in_wake = single & (table["stage"] == AWAKE).to_numpy(bool)
+        self.events = table[single & ~self.in_wake].reset_index(drop=True)
+        self.events_in_wake = table[self.in_wake].reset_index(drop=True)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} | {self.summary()}>"
+
+    def summary(self) -> str:
+        """Say in a line what was found."""
+        return f"{len(self.events)} events"
+
+    def _with_review(self, provenance: Provenance, table: pd.DataFrame) -> Provenance:
+        edited = table[table["edited"]]
+        corrections = len(edited)
+        for family in self.kind.families:
+            types = self.kind.types_of(family)
+            deleted = np.array([time for time, name in self.review.deleted if name in types])
+            # An event that was renamed, or moved a little, is one correction and not two.
+            corrections += (~holds(event_spans(edited[edited["type"].isin(types)]), deleted)).sum()
+        scored = np.vstack([np.empty((0, 2)), *self.findings.spans.values()])
+        unseen = outside(self.review.accepted, 0, self.findings.seconds)
+        reviewed = (
+            len(self.review.accepted) and not (self.during(scored) & self.during(unseen)).any()
+        )
+        return replace(provenance, corrections=int(corrections), reviewed=bool(reviewed))
+
+    def _described(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Add the first sleep stage that each event overlaps, or `AWAKE`."""
+        stage = None
+        if self._stages is not None:
+            starts, stops = event_spans(table).T
+            lags = np.array([self.kind.types[name].lag for name in table["type"]])
+            asleep = np.r_[np.flatnonzero(self._stages != ""), np.iinfo(np.int32).max]
+            first_asleep = asleep[np.searchsorted(asleep, np.floor(starts - lags))]
+            overlaps = first_asleep < np.maximum(stops, starts + 1)
+            stage = np.where(
+                overlaps, self._stages[first_asleep.clip(max=len(self._stages) - 1)], AWAKE
+            )
+        return table.assign(stage=pd.Series(stage, table.index, object))
+
+    def during(self, spans: np.ndarray) -> np.ndarray:
+        """Mark each second of the recording that lies in `spans`."""
+        return fill(np.round(spans), self.findings.seconds)
+
+    def counted_seconds(self, signal: str, stages: tuple[str, ...] | None = None) -> np.ndarray:
+        """Mark the seconds with `signal` that are sleep, or any of `stages`. All are, without stages."""
+        usable = self.during(self.findings.spans.get(signal, np.empty((0, 2))))
+        if self._stages is None:
+            return usable & (stages is None)
+        return usable & (self._stages != "" if stages is None else np.isin(self._stages, stages))
+
+    @property
+    def counts_sleep(self) -> bool:
+        """Whether indices are per hour of sleep, and not of valid recording."""
+        return self._stages is not None
+
+    def replace(self, **changes: Any) -> Self:
+        """Count again, with another value for any argument of the class."""
+        kept = ("findings", "staging", "start", "provenance", "review")
+        arguments = {"events": self.all_events, **{name: getattr(self, name) for name in kept}}
+        return type(self)(**arguments | changes)
+
+    @classmethod
+    def annotated_findings(cls, seconds: int, spans: np.ndarray) -> Findings:
+        """Give what a person's scoring of the (start, stop) seconds `spans` rests on."""
+        return Findings(seconds, {cls.kind.signal: np.asarray(spans, float)})
+
+    @classmethod
+    def definitions(cls) -> Definitions:
+        """Give the label, unit and meaning of each key of `statistics`."""
+        name = cls.kind.families[0]
+        return {
+            f"{name}_count": Definition(f"{name.capitalize()} events", None, "Their number"),
+            f"{name}_hours": Definition(
+                "Time counted", "h", "The time in which they could be found"
+            ),
+            f"{name}_index": Definition(f"{name.capitalize()} index", "/h", "Their number an hour"),
+        }
+
+    def statistics(self) -> Statistics:
+        """Give the number of events, the time in which they could be found, and their index."""
+        name = self.kind.families[0]
+        count = int(self.events["type"].isin(self.kind.types_of(name)).sum())
+        seconds = int(self.counted_seconds(self.kind.signal).sum())
+        return {
+            f"{name}_count": count,
+            f"{name}_hours": seconds / 3600,
+            f"{name}_index": per_hour(count, seconds),
+        }
+
+    @classmethod
+    def from_annotations(
+        cls, raw: BaseRaw, *, scorer: Scorer = None, assume_scored: bool = False
+    ) -> Self:
+        """Read the events from a Raw's annotations, and count them against its staging.
+
+        Parameters
+        ----------
+        raw : mne.io.Raw
+            An annotated recording.
+        scorer : "human" | "model" | "corrected" | None
+            Whose events to read. ``"human"`` is somebody else's, or ours once a person has accepted
+            them. ``"model"`` and ``"corrected"`` are ours with any corrections. None takes somebody
+            else's scoring if there is one, or else ours.
+        assume_scored : bool
+            Whether a Raw without such events by a person was scored, and none were found.
+
+        Returns
+        -------
+        Events
+            The events and their indices, which follow any edits of events and of stages.
+        """
+        from ..pipeline.recount import required_events
+
+        return required_events(raw, cls, scorer, assume_scored=assume_scored)
+
+    def to_data_frame(self) -> pd.DataFrame:
+        """Give `events` in order of time, with any stretches that are no single events."""
+        return self.all_events[~self.in_wake].reset_index(drop=True)
+
+    def to_annotations(self) -> Annotations:
+        """Give the events, and the ledger that says whose they are, for ``raw.set_annotations``."""
+        from ..io.annotations.event_writer import event_annotations
+
+        return event_annotations(self)
+
+    def plot(self, *, axes: Any = None, show: bool = True) -> "Figure":
+        """Plot the events of the night.
+
+        Parameters
+        ----------
+        axes : matplotlib.axes.Axes | None
+            Where to draw. None makes a figure.
+        show : bool
+            Whether to show the figure.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure.
+        """
+        from ..viz.event_plots import plot_events
+
+        return plot_events(self, axes=axes, show=show)
+
+
+def _sleep_stages(staging: Staging | None, seconds: int) -> np.ndarray | None:
+    """Give the stage of each second, empty outside sleep; or None if no sleep is known."""
+    if staging is None:
+        return None
+    asleep = in_bed(staging) & ~np.isin(staging.stages, (AWAKE, UNSCORED))
+    names = np.r_[np.where(asleep, staging.stages, ""), [""]].astype("U3")
+    stages = names[epoch_at(staging.onsets, staging.epoch_seconds, np.arange(seconds) + 0.5)]
+    # A model that finds no sleep at all is more likely to have had bad EEG than a person is.
+    by_person = not staging.model or staging.checked.any()
+    return stages if (stages != "").any() or (by_person and AWAKE in staging.stages) else None
