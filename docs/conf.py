@@ -2,6 +2,7 @@ from pathlib import Path
 
 import mne_sleepstage
 from mne_sleepstage.bundles.registry import bundle_names
+from mne_sleepstage.results.definitions import ADULT_SLEEP, BREATHING
 
 project = "mne-sleepstage"
 copyright = "2027, the mne-sleepstage developers"
@@ -36,3 +37,12 @@ cards.write_text(
     ),
     encoding="utf-8",
 )
+
+# And so do the definitions of the statistics.
+for name, definitions in {"sleep": ADULT_SLEEP, "breathing": BREATHING}.items():
+    rows = [
+        f"| `{key}` | {label.format('*')} | {unit or ''} | {meaning.format('*')} |\n"
+        for key, (label, unit, meaning) in definitions.items()
+    ]
+    header = "| Key | Label | Unit | Meaning |\n|---|---|---|---|\n"
+    (cards.parent / f"{name}_statistics.txt").write_text(header + "".join(rows), encoding="utf-8")

@@ -27,10 +27,17 @@ for name, value in staging.statistics().items():
 
 # %%
 # The least confident epochs hold most of the errors. ``mark=raw`` flags them for ``raw.plot()``,
-# and ``Staging.from_annotations(raw)`` brings back what you correct there.
+# where you can draw another stage over them.
 doubtful = staging.uncertain(mark=raw)
 print(doubtful[["onset", "stage", "runner_up", "confidence"]].head())
 
 # %%
 # Why did the first of them get its stage?
 staging.explain(doubtful.index[0]).plot(raw)
+
+# %%
+# This line stands for a correction in ``raw.plot()``. ``accept()`` takes it in, and leaves one label
+# for each epoch.
+onset, stage = doubtful.iloc[0][["onset", "runner_up"]]
+raw.annotations.append(raw.first_time + onset, 30, f"Sleep stage {stage}")
+print(raw.sleep.accept().staging)

@@ -140,7 +140,7 @@ def staging_from_files(path: Path, offset: float, timeline: Timeline) -> Staging
         model_sha256=whose.sha256,
         validation=whose.validation,
         validated=whose.validated,
-        reasons=table["reason"].fillna("").to_numpy(object),
+        reasons=table["reason"].to_numpy(object, na_value=""),
         checked=table.get("checked", table["edited"]).to_numpy(bool),
         accepted=sidecar["Accepted"],
         epoch_seconds=float(table["duration"].iloc[0]),

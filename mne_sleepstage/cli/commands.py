@@ -13,7 +13,7 @@ import mne_sleepstage as api
 
 from ..bundles.registry import bundle_names, cache_folder, fetch_needs
 from ..core.files import refuse_overwrite, write_whole
-from ..pipeline.tasks import TASKS, all_options, channel_roles, split_options
+from ..pipeline.tasks import TASKS, all_options, channel_roles, model_options, split_options
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,7 +45,7 @@ def _options(args: Namespace) -> dict[str, Any]:
 
 
 def _models(args: Namespace) -> dict[str, Any]:
-    given = {task.model_option: getattr(args, task.model_option) for task in TASKS}
+    given = {option: getattr(args, option) for option in model_options()}
     return {option: None if model == "none" else model for option, model in given.items()}
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from .._version import __version__
-from ..pipeline.tasks import TASKS, all_options, channel_roles
+from ..pipeline.tasks import all_options, channel_roles, model_options
 
 
 def _key_value(text: str) -> tuple[str, Any]:
@@ -33,9 +33,9 @@ def _add_channels(parser: ArgumentParser) -> None:
 
 def _add_scoring(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    for task in TASKS:
+    for option, task in model_options().items():
         add(
-            _flag(task.model_option),
+            _flag(option),
             default=task.model,
             help=f"{task.name} model: a name, a path, URL#sha256=HASH, or 'none' to "
             f"leave {task.name} out (default: {task.model})",

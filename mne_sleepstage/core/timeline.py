@@ -153,12 +153,21 @@ def _plain(texts: Iterable[str]) -> np.ndarray:
     return np.array([str(text).removeprefix(_COMMENT) for text in texts], object)
 
 
+def _unchecked_extras(marks: Sequence[Mark]) -> list:
+    """Fill MNE's own mappings past their check of each value, which takes a tenth of a scoring."""
+    mapping = type(Annotations(0, 0, "").extras[0])
+    filled = [mapping() for _ in marks]
+    for extras, mark in zip(filled, marks, strict=True):
+        getattr(extras, "data", extras).update(mark.extras or {})
+    return filled
+
+
 def _columns(marks: Sequence[Mark], shift: float) -> dict[str, list]:
     return {
         "onset": [mark.onset + shift for mark in marks],
         "duration": [mark.duration for mark in marks],
         "description": [mark.text for mark in marks],
-        "extras": [mark.extras and dict(mark.extras) for mark in marks],
+        "extras": _unchecked_extras(marks),
     }
 
 

@@ -20,10 +20,10 @@ def prepare_models(models: Mapping[str, Model]) -> None:
 def score_study(raw: BaseRaw, models: Mapping[str, Model], options: Mapping[str, Any]) -> Study:
     """Run each task that has a model and its signals, and say what was not run."""
     study = Study({})
-    for task in (task for task in TASKS if task.name in models):
+    for task in (task for task in TASKS if task.name in models or not task.model):
         own = task.own_options(options)
         try:
-            result = task.load("score")(raw, models[task.name], study, own)
+            result = task.load("score")(raw, models.get(task.name), study, own)
         except MissingSignal as error:
             if any(own.get(role) for role in task.channels):
                 raise

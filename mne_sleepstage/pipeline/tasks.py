@@ -33,9 +33,9 @@ class Task:
     #: ``(raw, model, study so far, options)`` gives its result, or a text that says why not.
     score: str
     result: str
-    #: The argument that names its bundle, and the default.
-    model_option: str
-    model: str
+    #: The argument that names its bundle, and the default. None for a task that needs no bundle.
+    model_option: str | None
+    model: str | None
     #: The roles of its channels, each of which is an argument.
     channels: tuple[str, ...]
     options: tuple[Option, ...]
@@ -100,6 +100,10 @@ TASKS = [
 ]
 
 
+def model_options() -> dict[str, Task]:
+    return {task.model_option: task for task in TASKS if task.model_option}
+
+
 def channel_roles() -> list[str]:
     return list(dict.fromkeys(role for task in TASKS for role in task.channels))
 
@@ -111,8 +115,8 @@ def all_options() -> list[Option]:
 def split_options(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Give the model of each task that is to run, by the task's name, and the other options."""
     known = [*channel_roles(), *(option.name for option in all_options())]
-    if unknown := sorted(set(given) - {*known, *(task.model_option for task in TASKS)}):
+    if unknown := sorted(set(given) - {*known, *model_options()}):
         raise TypeError(f"{unknown} are not options of scoring. Pass any of {', '.join(known)}.")
-    models = {task.name: given.get(task.model_option, task.model) for task in TASKS}
+    models = {task.name: given.get(option, task.model) for option, task in model_options().items()}
     options = {key: given[key] for key in sorted(known) if given.get(key) is not None}
     return {name: model for name, model in models.items() if model is not None}, options

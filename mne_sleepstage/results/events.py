@@ -65,14 +65,11 @@ class EventKind:
 
     def table(self, *parts: pd.DataFrame | list[dict]) -> pd.DataFrame:
         """Join tables, or lists of rows, into one with all columns, in order of time."""
-        rows = [
-            row
-            for part in parts
-            for row in (part if isinstance(part, list) else part.to_dict("records"))
-        ]
+        tables = [pd.DataFrame(part) for part in parts if len(part)] or [pd.DataFrame()]
         evidence = {name: dtype for name, (dtype, _) in self.evidence.items()}
         dtypes = {"onset": float, "duration": float, "type": object, **evidence, "edited": bool}
-        table = pd.DataFrame(rows, columns=list(dtypes))
+        table = pd.concat([one.dropna(axis=1, how="all") for one in tables], ignore_index=True)
+        table = table.reindex(columns=list(dtypes))
         for name, dtype in dtypes.items():
             if dtype is bool:
                 table[name] = table[name].astype(float).fillna(0)

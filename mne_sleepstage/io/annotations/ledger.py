@@ -64,9 +64,11 @@ class Ticks(NamedTuple):
     names: np.ndarray
     verbs: np.ndarray
 
-    def only(self, *verbs: Verb) -> "Ticks":
-        chosen = np.isin(self.verbs, np.array(verbs, object))
+    def where(self, chosen: np.ndarray) -> "Ticks":
         return Ticks(*(column[chosen] for column in self))
+
+    def only(self, *verbs: Verb) -> "Ticks":
+        return self.where(np.array([verb in verbs for verb in self.verbs], bool))
 
 
 @dataclass(frozen=True)

@@ -100,9 +100,8 @@ def written_epochs(heading: Heading, ticks: Ticks, tolerance: float) -> tuple[np
     """
     lead = ledger.TICK_AT * EPOCH_SECONDS
     reach = np.array([heading.start - tolerance, heading.stop + tolerance])
-    ticks = Ticks(
-        *(column[holds(reach, ticks.times)] for column in ticks.only(Verb.WROTE, Verb.KEPT))
-    )
+    ticks = ticks.only(Verb.WROTE, Verb.KEPT)
+    ticks = ticks.where(holds(reach, ticks.times))
     if not len(ticks.times):
         return np.empty(0), ticks
     origin = round(ticks.times[0] - lead, 4)

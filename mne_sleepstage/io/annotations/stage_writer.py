@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from mne.io import BaseRaw
 
-from ...core.epochs import INSTANT, filled_grid
+from ...core.epochs import INSTANT, epoch_at, filled_grid
 from ...core.intervals import covered, runs
 from ...core.stages import EPOCH_SECONDS
 from ...core.timeline import TOLERANCE, Mark, Timeline, replace_annotations
@@ -115,6 +115,15 @@ def _with_earlier_work(staging: Staging, earlier: Staging | None) -> Staging:
     return replace(kept, accepted=kept.accepted or earlier.accepted)
 
 
+def _decide_nothing(timeline: Timeline, owners: Owners, staging: Staging) -> np.ndarray:
+    """Mark the labels that a person has drawn too short to change a stage. They stay, as notes."""
+    rows = owners.corrections
+    epochs = epoch_at(staging.onsets, EPOCH_SECONDS, timeline.spans[rows].mean(1))
+    agrees = (epochs >= 0) & (staging.stages[epochs] == owners.track.names[rows])
+    was_ours = ledger.by_extras(timeline, owners.track.names != "", f"{ledger.PACKAGE} {TASK}")
+    return (timeline.lengths[rows] < EPOCH_SECONDS) & ~agrees & ~was_ours[rows]
+
+
 def _rewrite(
     raw: BaseRaw,
     timeline: Timeline,
@@ -127,11 +136,7 @@ def _rewrite(
     """Put `staging` in place of ours and of its corrections, which it has taken up or `drop`s."""
     corrections = owners.corrections
     decided = _spans(staging)[staging.checked]
-    # A label that is too short to decide any epoch is a note, and stays.
-    idle = covered(decided, *timeline.spans[corrections].T) < timeline.lengths[corrections] / 2
-    idle &= not drop
-    moved_ours = ledger.by_extras(timeline, owners.track.names != "", f"{ledger.PACKAGE} {TASK}")
-    idle &= ~moved_ours[corrections]
+    idle = _decide_nothing(timeline, owners, staging) & (not drop)
     notes = np.r_[owners.notes, corrections[idle]]
     gone = [
         owners.intact,

@@ -1,0 +1,81 @@
+"""What release 0.1.0 wrote opens whole. `released/write_0_1_0.py` made the files."""
+
+import json
+import shutil
+from pathlib import Path
+
+import mne
+import numpy as np
+import pytest
+from helpers import rows_of, stage_prefixes
+
+from mne_sleepstage import Breathing, Staging, load_bundle, simulate_night, summarize_bids
+
+FILES = Path(__file__).parent / "released/0.1.0"
+EXPECTED = json.loads((FILES / "expected.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def _night():
+    return simulate_night(0.75, seed=3, ahi=30, faults=["position"])
+
+
+def annotated(name, night):
+    """Put a file's annotations on a Raw of the length that they were saved from."""
+    first, size = round(100 * EXPECTED[name]["first_time"]), EXPECTED[name]["n_times"]
+    samples = np.resize(night.get_data().T, (size, len(night.ch_names))).T
+    raw = mne.io.RawArray(samples, night.info, first_samp=first)
+    return raw.set_annotations(mne.read_annotations(FILES / f"{name}-annot.fif"))
+
+
+def assert_as_released(staging, breathing, expected):
+    assert " ".join(staging.stages) == expected["stages"]
+    assert np.flatnonzero(staging.edited).tolist() == expected["edited"]
+    assert np.nanmean(staging.confidence) == pytest.approx(expected["confidence"])
+    assert [staging.model, breathing.model] == expected["models"]
+    assert len(breathing.events_in_wake) == expected["events_in_wake"]
+    stored = {key: one for key, one in expected["breathing"].items() if not isinstance(one, str)}
+    for key in "index_name", "severity":
+        assert breathing.statistics()[key] == expected["breathing"][key]
+    found = {key: breathing.statistics()[key] for key in stored}
+    assert found == pytest.approx(stored, rel=0.01, nan_ok=True)
+
+
+@pytest.mark.parametrize("name", [name for name in EXPECTED if name != "forest"])
+def test_annotations_give_what_they_gave(_night, name):
+    raw = annotated(name, _night)
+    for _ in range(2):
+        assert_as_released(
+            Staging.from_annotations(raw), Breathing.from_annotations(raw), EXPECTED[name]
+        )
+        raw.sleep.accept(only_checked=True)  # which writes them in today's form
+    assert not len(rows_of(raw, "Breathing scored", "auto/Breathing scored"))
+
+
+@pytest.mark.parametrize("name", ["corrected", "scored_again"])
+def test_corrections_outlive_scoring_again(_night, name):
+    raw = annotated(name, _night)
+    assert np.flatnonzero(raw.sleep.stage().edited).tolist() == EXPECTED[name]["edited"]
+    assert raw.sleep.apnea().events.query("edited")["type"].tolist() == ["Central apnea"]
+    assert stage_prefixes(raw) == {"": 90}
+
+
+def test_derivatives_give_what_they_gave(_night, tmp_path):
+    source = tmp_path / "bids/sub-01/eeg/sub-01_task-sleep_eeg.edf"
+    source.parent.mkdir(parents=True)
+    source.touch()
+    out, raw = shutil.copytree(FILES / "derivatives", tmp_path / "derivatives"), _night.copy()
+    assert_as_released(*raw.sleep.from_bids(source, out), EXPECTED["corrected"])
+    assert_as_released(
+        Staging.from_annotations(raw), Breathing.from_annotations(raw), EXPECTED["corrected"]
+    )
+    row = summarize_bids(tmp_path / "bids", out).iloc[0]
+    assert row["ahi"] == EXPECTED["corrected"]["breathing"]["ahi"]
+    assert row["staging_by"] == "the adult model with 3 corrections"
+
+
+def test_a_trained_bundle_scores_as_it_did(_night):
+    staging = _night.copy().sleep.stage(FILES / "forest.zip")
+    assert " ".join(staging.stages) == EXPECTED["forest"]
+    assert not staging.validated
+    assert load_bundle("adult").validated
