@@ -15,7 +15,14 @@ import pytest
 from helpers import write_edf
 from mne_bids import BIDSPath
 
-from mne_sleepstage import Breathing, Staging, score_bids, simulate_night, summarize_bids
+from mne_sleepstage import (
+    Breathing,
+    Staging,
+    read_hypnogram,
+    score_bids,
+    simulate_night,
+    summarize_bids,
+)
 from mne_sleepstage.bids import layout
 from mne_sleepstage.cli import main
 from mne_sleepstage.core import files
@@ -113,6 +120,28 @@ def test_a_cropped_raw_round_trips_with_source_onsets(root, out):
     stages, events = mne.io.read_raw(source(root, "01")).sleep.from_bids(source(root, "01"), out)
     assert (stages.onsets[0], events.ahi) == (45, pytest.approx(breathing.ahi))
     np.testing.assert_allclose(events.events["onset"], breathing.events["onset"] + 45)
+
+
+def test_changes_in_the_tables_are_corrections(root, out):
+    statuses(root, out, participants="01")
+    stages, events = stages_of(out, "01"), next(out.rglob("*apnea_events.tsv"))
+    stages.write_text(stages.read_text().replace("stage N2", "stage N1", 2))
+    lines = events.read_text().replace("Obstructive apnea", "Apnea", 1).splitlines()
+    gone = [line for line in lines if "Hypopnea" in line][:3]
+    events.write_text("\n".join(line for line in lines if line not in gone))
+    raw = mne.io.read_raw(source(root, "01"))
+    read = raw.sleep.from_bids(source(root, "01"), out)
+    for staging, breathing in read, (raw.sleep.stage(), raw.sleep.apnea()):
+        assert (staging.provenance.corrections, breathing.provenance.corrections) == (2, 4)
+        assert breathing.ahi == read[1].ahi
+    raw.sleep.accept()
+    raw.sleep.to_bids(source(root, "01"), out, overwrite=True)
+    whose = "the adult model with 2 corrections, reviewed by a person"
+    assert (
+        str(read_hypnogram(stages).provenance)
+        == summarize_bids(root, out)["staging_by"][0]
+        == whose
+    )
 
 
 def test_the_source_dataset_is_never_written_over(root):

@@ -7,7 +7,15 @@ import numpy as np
 import pytest
 from helpers import rows_of, stage_prefixes, stage_row, through, write_edf
 
-from mne_sleepstage import Breathing, Staging, Study, evaluate, read_hypnogram, simulate_night
+from mne_sleepstage import (
+    Breathing,
+    Staging,
+    Study,
+    consensus,
+    evaluate,
+    read_hypnogram,
+    simulate_night,
+)
 from mne_sleepstage.cli import main
 from mne_sleepstage.core.vocabulary import event_of
 
@@ -36,6 +44,12 @@ def numbers(result):
         ("HYP-O", "Hypopnea"),
         ("Obstructive Hypopnea@@Flow", "Hypopnea"),
         ("Hypopnea with arousal", "Hypopnea"),
+        ("Hypopnea+Arousal", "Hypopnea"),
+        ("Hypopnea w/ Arousal", "Hypopnea"),
+        ("Hypopnea AASM 1A", "Hypopnea"),
+        ("Respiratory Event - Dur: 12.3 sec. - Obstructive Apnea", "Obstructive apnea"),
+        ("Clear Airway Apnea", "Central apnea"),
+        ("Lights off (tech)", "Lights off"),
         ("SpO2 desaturation|SpO2 desaturation", "Desaturation"),
         ("AROUSAL-APNEA", "Arousal"),
         ("Lights out", "Lights off"),
@@ -62,6 +76,7 @@ def test_a_label_is_a_whole_name(label, name):
         ([3600], 30, "Stage change"),
         ([3600], 15, "Biocal: simulate apnea"),
         ([3600], 0, "Apnea"),
+        ([3600], 45, "Quiet"),
     ],
 )
 def test_notes_change_nothing(raw, tmp_path, onsets, length, text):
@@ -186,6 +201,7 @@ def test_joined_recordings_that_were_scored_differently_are_refused(raw, true_st
     with pytest.raises(ValueError, match="neither covers it"):
         Staging.from_annotations(mixed)
     assert Staging.from_annotations(mixed, scorer="human").onsets[0] == 7200
+    assert Breathing.from_annotations(mixed, scorer="corrected").ahi == pytest.approx(ahi)
 
 
 @pytest.mark.filterwarnings("ignore:Extra field")
@@ -248,3 +264,74 @@ def test_a_report_and_its_tables_show_one_scoring(raw, tmp_path):
         60 * written["breathing"]["hours"]
     )
     assert written["breathing"]["scored_by"] == "the apnea model with 2 corrections"
+
+
+def test_a_hypnogram_may_mark_only_its_few_changes(raw):
+    raw.annotations.append(
+        [0, 600, 690, 3000], 0, ["Sleep stage " + one for one in ("W", "N1", "N2", "W")]
+    )
+    assert Staging.from_annotations(raw).statistics()["total_sleep_time_min"] == 40
+
+
+def test_a_scorers_events_under_an_unknown_name_are_not_left_out(raw, true_events, tmp_path):
+    raw.set_annotations(Staging(["N2"] * 240).to_annotations() + true_events.to_annotations())
+    raw.annotations.rename({"Hypopnea": "Hypopnea by lab rule 7"})
+    with pytest.raises(ValueError, match="'Hypopnea by lab rule 7' is used like"):
+        Breathing.from_annotations(raw)
+    plain = through(raw, ".edf", tmp_path).filenames[0]
+    with pytest.raises(ValueError, match="mapping="):
+        read_hypnogram(plain)
+    raw.sleep.stage()
+    for path in plain, through(raw, ".edf", tmp_path).filenames[0]:
+        events = read_hypnogram(path, mapping={"Hypopnea by lab rule 7": "Hypopnea"}).events
+        assert (events.description == "Hypopnea").sum() == true_events.statistics()["hypopneas"]
+
+
+def test_a_reference_that_was_cropped_away_does_not_come_back_as_a_marker(raw):
+    raw.set_annotations(Staging(["W"] * 20).to_annotations())
+    raw.sleep.stage()
+    raw.sleep.apnea()
+    expected = Breathing.from_annotations(raw.crop(900)).ahi
+    raw.annotations.append([3607, 3990], [0, 30], ["N2", "Sleep stage R"])
+    assert Breathing.from_annotations(raw).ahi == expected
+    assert np.flatnonzero(Staging.from_annotations(raw).edited).tolist() == [103]
+
+
+def test_a_few_corrected_epochs_are_no_persons_night(raw, true_events):
+    raw.set_annotations(true_events.to_annotations()).sleep.stage()
+    expected = Study.from_annotations(raw, scorer="human").breathing.ahi
+    raw.annotations.append(3000, 30, "Sleep stage R")
+    assert Study.from_annotations(raw, scorer="human").breathing.ahi == expected
+
+
+@pytest.mark.parametrize("suffix", [".fif", ".edf"])
+def test_a_crop_from_within_one_run_keeps_its_stages_and_corrections(raw, tmp_path, suffix):
+    stages = raw.pick("C4-M1").sleep.stage().stages.copy()
+    first = (
+        next(n for n in range(0, 220, 20) if len(set(stages[n : n + 20])) == 1 and stages[n] != "W")
+        + 2
+    )
+    raw.annotations.append(30 * first + 60, 30, "Sleep stage W")
+    stages[first + 2] = "W"
+    part = through(raw.crop(30 * first, 30 * first + 360, include_tmax=False), suffix, tmp_path)
+    staging = Staging.from_annotations(part)
+    np.testing.assert_array_equal(staging.stages, stages[first : first + 12])
+    assert np.flatnonzero(staging.edited).tolist() == [2]
+    assert part.sleep.stage().stages[2] == "W"
+
+
+def test_annotations_that_a_crop_has_not_moved_are_refused(raw):
+    raw.sleep.apnea()
+    expected = Breathing.from_annotations(raw.copy().crop(600)).ahi
+    raw.crop(600, reset_first_samp=True)
+    if raw.annotations.onset.max() > raw.times[-1]:  # as in MNE 1.13
+        with pytest.raises(ValueError, match="reset_first_samp"):
+            Breathing.from_annotations(raw)
+        raw.annotations.onset -= 600
+    assert Breathing.from_annotations(raw).ahi == expected
+
+
+def test_a_table_of_a_consensus_is_a_persons(tmp_path):
+    scorers = [["W", "N2", "N2", "R"], ["W", "N2", "N3", "N1"], ["N1", "N2", "N3", "W"]]
+    consensus(scorers).to_data_frame().to_csv(tmp_path / "consensus.csv", index=False)
+    assert read_hypnogram(tmp_path / "consensus.csv").model is None

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from helpers import rows_of, stage_prefixes, stage_row, through
 
-from mne_sleepstage import Breathing, Staging, evaluate, read_hypnogram, train
+from mne_sleepstage import Breathing, Staging, Study, evaluate, read_hypnogram, train
 
 
 @pytest.fixture
@@ -185,3 +185,68 @@ def test_a_reviewed_export_reads_back_as_it_stands(raw, tmp_path):
     raw.set_annotations(scoring.to_annotations())
     assert Breathing.from_annotations(raw).basis == study.breathing.basis
     assert Breathing.from_annotations(raw).ahi == study.breathing.ahi
+
+
+@pytest.mark.parametrize("exported", [False, True])
+@pytest.mark.parametrize(("start", "stop"), [(7, 1500), (6600, 7200), (7182, 7200)])
+def test_a_correction_may_touch_the_ends_and_merge_with_our_labels(
+    eeg, tmp_path, exported, start, stop
+):
+    from mne.viz.utils import _merge_annotations as draw
+
+    expected = eeg.sleep.stage().stages.copy()
+    eeg = through(eeg, ".edf", tmp_path) if exported else eeg
+    stage = expected[0] if start < 30 else other_than(expected[-1])
+    draw(start, stop, f"Sleep stage {stage}", eeg.annotations)
+    expected[start // 30 : stop // 30] = stage
+    for staging in Staging.from_annotations(eeg), eeg.sleep.accept(only_checked=True).staging:
+        np.testing.assert_array_equal(staging.stages, expected)
+
+
+def test_drawing_the_models_own_stage_agrees_with_it(eeg):
+    from mne.viz.utils import _merge_annotations as draw
+
+    stage = eeg.sleep.stage().stages[100]
+    draw(3005, 3012, f"Sleep stage {stage}", eeg.annotations)
+    staging = Staging.from_annotations(eeg)
+    assert (np.flatnonzero(staging.checked).tolist(), staging.edited.any()) == ([100], False)
+
+
+@pytest.mark.parametrize("exported", [False, True])
+def test_an_event_that_is_added_at_the_very_end_is_never_lost(raw, tmp_path, exported):
+    raw.sleep.apnea()
+    raw.annotations.append(7185, 15, "Central apnea")
+    raw = through(raw, ".edf", tmp_path) if exported else raw
+    for _ in range(3):
+        assert raw.sleep.apnea().all_events["onset"].iloc[-1] == 7185
+
+
+def test_scoring_again_does_not_change_what_was_accepted(raw):
+    raw.sleep.apnea()
+    accepted = raw.sleep.accept().statistics()
+    raw.annotations.append(2400, 900, "BAD_x")
+    for options in {}, {"tmin": 1800}:
+        assert raw.sleep.stage(**options).provenance.corrections == 0
+        raw.sleep.apnea()
+        found = Study.from_annotations(raw).statistics()
+        assert (found["ahi"], found["N2_min"]) == (accepted["ahi"], accepted["N2_min"])
+
+
+def test_time_that_was_never_scored_is_not_accepted(raw):
+    unscored, ahi = raw.copy(), raw.sleep.apnea().ahi
+    joined = mne.concatenate_raws([raw, unscored])
+    joined.sleep.accept()
+    assert joined.sleep.stage().checked.sum() == 240
+    assert joined.sleep.apnea().ahi == pytest.approx(ahi, rel=0.05)
+
+
+def test_reviewing_a_reference_leaves_ours_unreviewed(raw, true_stages, true_events):
+    raw.set_annotations(true_stages.to_annotations() + true_events.to_annotations())
+    raw.annotations.extras[stage_row(raw, 600)]["scored by"] = "AB"
+    raw.sleep.stage()
+    raw.sleep.apnea()
+    correct(raw, true_stages, 100)
+    raw.sleep.accept()
+    ours = Study.from_annotations(raw, scorer="corrected")
+    assert not any(one.provenance.reviewed for one in ours.results.values())
+    assert raw.annotations.extras[stage_row(raw, 600)]["scored by"] == "AB"

@@ -33,6 +33,16 @@ class Label:
     edited: bool = False
     #: Whether it has been changed since the package last wrote.
     pending: bool = False
+    #: Where the ledger has its tick, from its start.
+    tick: float | None = None
+
+    def shares_half(self, other):
+        shared = min(self.stop, other.stop) - max(self.start, other.start)
+        return shared >= min(self.stop - self.start, other.stop - other.start) / 2
+
+    @property
+    def tick_time(self):
+        return self.start + (0.38 * (self.stop - self.start) if self.tick is None else self.tick)
 
     def overlaps(self, other, margin=0):
         return self.start - margin < other.stop and other.start - margin < self.stop
@@ -76,6 +86,7 @@ class Review(RuleBasedStateMachine):
         self.epochs, self.events, self.deleted, self.airflow = [], [], [], []
         self.their_epochs, self.their_events = [], []
         self.accepted, self.prefix, self.notes, self.joins = False, "", 0, []
+        self.has_extras = True
         self.stage()
         self.score_breathing()
 
@@ -117,37 +128,34 @@ class Review(RuleBasedStateMachine):
             was = [one for one in earlier if one.start <= onset + 15][-1:]
             was = [one for one in was if one.decided and onset + 15 < one.stop]
             kept = was[0] if was else Label(0, 0, stage)
-            edited = kept.edited or kept.name != stage
+            edited = kept.edited
             self.epochs.append(Label(onset, onset + 30, kept.name, kept.decided, edited))
         decided = sum(one.decided for one in earlier)
         assert sum(one.decided for one in self.epochs) >= decided - len(self.joins)
 
+    def settle_events(self):
+        """An event that has lost both its tick and its extras is kept like a person's."""
+        for index, one in enumerate(self.events):
+            lost = not self.has_extras and not one.start <= one.tick_time <= one.stop
+            doubtful = lost and self.event_row(one) is not None
+            kept = {"decided": True, "edited": True} if doubtful else {}
+            self.events[index] = replace(one, pending=False, tick=None, **kept)
+        self.has_extras = True
+
     def score_breathing(self):
+        self.settle_events()
         model = self.raw.sleep.apnea(annotate=False)
         self.raw.sleep.apnea()
-        self.airflow = [Label(*span, "") for span in model.findings.spans["airflow"]]
         if self.accepted:
             return
-        kept = [replace(one, pending=False) for one in self.events if one.decided]
-        found = events_of(Breathing.from_annotations(self.raw, scorer="corrected"))
-        # Where a new event only touches a person's work, either answer is fair.
-        touching = [one for one in events_of(model) if any(map(one.overlaps, kept + self.deleted))]
-        same = [
+        self.airflow = [Label(*span, "") for span in model.findings.spans["airflow"]]
+        kept = [one for one in self.events if one.decided]
+        self.events = kept + [
             one
-            for one in touching
-            if any(
-                abs(one.start - d.start) + abs(one.stop - d.stop) < 2 for d in kept + self.deleted
-            )
+            for one in events_of(model)
+            if not any(map(one.shares_half, kept))
+            and not any(one.start <= gone.tick_time <= one.stop for gone in self.deleted)
         ]
-        stayed = [one for one in touching if one not in same and one in found]
-        cut = [one for one in self.events if not one.decided and not self.is_clear(one, SLACK)]
-        new = [one for one in events_of(model) if one not in touching] + stayed
-        cut = [
-            one
-            for one in cut
-            if any(abs(one.start - f.start) + abs(one.stop - f.stop) < SLACK for f in found)
-        ]
-        self.events = [one for one in new if not any(map(one.overlaps, cut))] + cut + kept
 
     @precondition(lambda self: self.is_settled or not self.joins)
     @rule()
@@ -158,14 +166,14 @@ class Review(RuleBasedStateMachine):
 
     @rule(only_checked=st.booleans())
     def accept(self, only_checked):
+        self.settle_events()
         self.raw.sleep.accept(only_checked=only_checked)
         self.prefix = "auto/" * bool(self.their_epochs)
-        self.accepted |= not only_checked
+        whole = not only_checked and not self.their_epochs
+        self.accepted |= whole
         self.epochs = [
-            replace(one, decided=one.decided or not only_checked, pending=False)
-            for one in self.epochs
+            replace(one, decided=one.decided or whole, pending=False) for one in self.epochs
         ]
-        self.events = [replace(one, pending=False) for one in self.events]
         labels = self.raw.annotations.duration > 1
         ours = [
             text.startswith(f"{self.prefix}Sleep stage")
@@ -232,6 +240,19 @@ class Review(RuleBasedStateMachine):
             epoch.start, epoch.stop, stage, True, edited, True
         )
 
+    @precondition(lambda self: self.is_settled and not self.joins)
+    @rule(count=st.integers(2, 12), at_end=st.booleans(), stage=st.sampled_from(STAGES))
+    def draw_over_an_end(self, count, at_end, stage):
+        run = slice(-count, None) if at_end else slice(count)
+        epochs = self.epochs[run]
+        if not any(one.pending for one in epochs):
+            stop = min(epochs[-1].stop, self.seconds)
+            self.add(epochs[0].start, stop - epochs[0].start, f"{self.prefix}Sleep stage {stage}")
+            self.epochs[run] = [
+                Label(one.start, one.stop, stage, True, one.edited or one.name != stage, True)
+                for one in epochs
+            ]
+
     @precondition(lambda self: self.is_settled)
     @rule(places=st.lists(somewhere, min_size=1, max_size=30), name=st.sampled_from(EVENTS))
     def add_events(self, places, name):
@@ -256,7 +277,7 @@ class Review(RuleBasedStateMachine):
             if (row := self.event_row(event)) is None:  # it lies in wake, and has no label
                 continue
             other = "Apnea" if event.name == "Hypopnea" else "Hypopnea"
-            new = replace(event, name=other, decided=True, edited=True, pending=True)
+            new = replace(event, name=other, decided=True, edited=True, pending=True, tick=None)
             if how == "move":
                 self.raw.annotations.onset[row] += 2
                 new = replace(shifted([new], 2)[0], name=event.name)
@@ -273,13 +294,14 @@ class Review(RuleBasedStateMachine):
 
     # Changes that a scorer would not notice
 
-    @precondition(lambda self: self.seconds > 1200)
-    @rule(head=st.floats(0, 200), tail=st.floats(0, 200))
+    @precondition(lambda self: self.seconds > 700)
+    @rule(head=st.floats(0, 250), tail=st.floats(0, 250))
     def crop(self, head, tail):
         start, stop = round(head, 2), round(self.seconds - tail, 2)
         corrections = [one for one in self.events + self.deleted if one.decided or one.pending]
         marks = corrections + [one for one in self.epochs if one.pending]
         ends = [one.start for one in self.events + self.their_events + self.airflow] + self.joins
+        ends += [one.tick_time for one in self.events]
         ends += [one.stop for one in self.events + self.their_events + self.airflow]
         ends += [
             one.start + offset for one in self.epochs + self.their_epochs for offset in (0, 15)
@@ -305,7 +327,12 @@ class Review(RuleBasedStateMachine):
         def cut(labels):
             inside = [one for one in labels if one.stop > start and one.start < stop]
             clipped = [
-                replace(one, start=max(one.start, start), stop=min(one.stop, stop))
+                replace(
+                    one,
+                    start=max(one.start, start),
+                    stop=min(one.stop, stop),
+                    tick=one.tick_time - max(one.start, start),
+                )
                 for one in inside
             ]
             return shifted(clipped, -start)
@@ -339,6 +366,7 @@ class Review(RuleBasedStateMachine):
             or suffix == ".fif"
             or not any(one.pending for one in self.epochs + self.events + self.deleted)
         ):
+            self.has_extras &= suffix == ".fif"
             self.raw = through(self.raw, suffix, Path(self.folder.name))
 
     # What must hold

@@ -1,6 +1,7 @@
 """What the table and the sidecar of a derivative hold, for stages and for any kind of event."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from ..core.intervals import clipped
 from ..core.stages import UNSCORED
 from ..core.timeline import TOLERANCE, Timeline
 from ..core.vocabulary import stage_of
+from ..io.annotations.ledger import TICK_AT
 from ..io.annotations.stage_labels import label_text
 from ..io.tables import MISSING, from_text
 from ..results.events import Events, Review, event_spans
@@ -43,7 +45,12 @@ def _staging_files(staging: Staging) -> tuple[pd.DataFrame, dict[str, Any]]:
 def _event_files(events: Events) -> tuple[pd.DataFrame, dict[str, Any]]:
     table = events.to_data_frame().rename(columns={"type": "trial_type", "stage": "sleep_stage"})
     table = table.astype(dict.fromkeys(table.select_dtypes(bool), int))
-    review = {"deleted": events.review.deleted, "accepted": events.review.accepted.tolist()}
+    review = {
+        "deleted": events.review.deleted,
+        "accepted": events.review.accepted.tolist(),
+        # By which later changes of the table can be told.
+        "written": table[["onset", "duration", "trial_type"]].to_numpy().tolist(),
+    }
     # One text each, so that hours of values do not bury the rest of the sidecar.
     return table, {
         "Findings": events.findings.to_json(),
@@ -160,6 +167,21 @@ def staging_from_files(path: Path, offset: float, timeline: Timeline) -> Staging
     return model.with_decisions(stages, edited | changed, staging.checked)
 
 
+def _with_changes(table: pd.DataFrame, written: list | None) -> tuple[pd.DataFrame, list]:
+    """Mark the rows that are not as they were `written`, and give a time within each that is gone."""
+    if written is None:
+        return table, []
+
+    def keys(rows: Iterable) -> list[tuple[float, float, str]]:
+        return [(round(onset, 2), round(length, 2), name) for onset, length, name in rows]
+
+    found = keys(table[["onset", "duration", "type"]].to_numpy())
+    before = set(keys(written))
+    changed = np.array([key not in before for key in found], bool)
+    gone = [(onset + TICK_AT * length, name) for onset, length, name in sorted(before - set(found))]
+    return table.assign(edited=table["edited"] | changed), gone
+
+
 def events_from_files(
     path: Path, result: type[Events], offset: float, timeline: Timeline, staging: Staging | None
 ) -> Events:
@@ -175,16 +197,24 @@ def events_from_files(
         )
     shift, end = sidecar["FirstScoredSample"] - offset, timeline.seconds
     in_wake = [row | {"onset": row["onset"] + shift} for row in json.loads(sidecar["EventsInWake"])]
-    events = result.kind.table(table.assign(onset=table["onset"] - offset), in_wake)
+    stored = json.loads(sidecar["Review"])
+    table = result.kind.table(
+        table.assign(onset=(table["onset"] - sidecar["FirstScoredSample"]).round(4))
+    )
+    table, deleted = _with_changes(
+        table, stored.get("written") if sidecar["Model"]["Name"] else None
+    )
+    events = result.kind.table(table.assign(onset=table["onset"] + shift), in_wake)
     starts, stops = event_spans(events).clip(0, end).T
     events = events.assign(onset=starts.round(6), duration=(stops - starts).round(6))[
         stops > starts
     ]
 
-    stored = json.loads(sidecar["Review"])
-    deleted = tuple(
-        (time + shift, name) for time, name in stored["deleted"] if 0 <= time + shift < end
+    gone = tuple(
+        (time + shift, name)
+        for time, name in stored["deleted"] + deleted
+        if 0 <= time + shift < end
     )
-    review = Review(deleted, clipped(np.array(stored["accepted"]) + shift, 0, end))
+    review = Review(gone, clipped(np.array(stored["accepted"]) + shift, 0, end))
     findings = Findings.from_json(sidecar["Findings"]).moved(shift, 0, end, int(end + 1e-6))
     return result(events, findings, staging, timeline.start, provenance_of(sidecar), review)

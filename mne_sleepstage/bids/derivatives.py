@@ -150,11 +150,15 @@ def from_bids(
             study.results[task.name] = events_from_files(path, result, offset, timeline, staging)
         elif staging := staging_from_files(path, offset, timeline):
             study.results[task.name] = staging
-    if not annotate:
-        return study.staging, study.breathing
-    # Events go first, as only they can be refused once the stages have been read.
-    read_staging(timeline, "corrected")
-    results = {name: write_events(raw, events) for name, events in study.events.items()}
-    staging = study.staging and write_staging(raw, study.staging)
-    breathing = results.get("breathing")
-    return staging, breathing and breathing.replace(staging=staging or breathing.staging)
+    if annotate:
+        # Events go first, as only they can still be refused once the Raw's stages have been read.
+        read_staging(timeline, "corrected")
+        for name, found in reversed(study.results.items()):
+            written = (
+                write_staging(raw, found)
+                if isinstance(found, Staging)
+                else write_events(raw, found)
+            )
+            study.results[name] = written
+    study = study.in_one_view()
+    return study.staging, study.breathing

@@ -4,12 +4,12 @@ import numpy as np
 
 from .intervals import covered
 from .stages import EPOCH_SECONDS, UNSCORED
-from .timeline import MAX_DAYS, TOLERANCE
+from .timeline import INSTANT, MAX_DAYS, TOLERANCE
 
-#: An annotation that is no longer than this marks an instant.
-INSTANT = 0.5
 # Rechtschaffen and Kales allowed epochs of 20 s, and some labs still use them.
 _OLD_EPOCH = 20
+# On their grid, nearly all changes of stage fit it, and only a third fit that of 30 s.
+_GOOD_FIT, _POOR_FIT = 0.95, 0.7
 # Rows shorter than this are samples of a hypnogram, such as one a second, and not epochs.
 _SHORTEST_EPOCH = 4
 # Enough onsets to try as the grid's origin.
@@ -48,8 +48,11 @@ def find_grid(onsets: np.ndarray, durations: np.ndarray, stages: np.ndarray) -> 
 
     if _SHORTEST_EPOCH <= usual < EPOCH_SECONDS and len(onsets) > 2:
         epoch = usual
-    elif share_on_grid(EPOCH_SECONDS).max() < 0.7 and share_on_grid(_OLD_EPOCH).max() > 0.95:
-        epoch = _OLD_EPOCH  # on its grid, only a third of the changes fall on that of 30 s
+    elif (
+        share_on_grid(EPOCH_SECONDS).max() < _POOR_FIT
+        and share_on_grid(_OLD_EPOCH).max() > _GOOD_FIT
+    ):
+        epoch = _OLD_EPOCH
     else:
         epoch = EPOCH_SECONDS
     # A span that a crop has shortened does not start on the grid, so a whole one wins a tie.
@@ -96,3 +99,9 @@ def epoch_at(onsets: np.ndarray, epoch: float, times: np.ndarray) -> np.ndarray:
     """Give the index of the epoch that holds each time, or -1."""
     index = np.searchsorted(onsets, times, "right") - 1
     return np.where((index >= 0) & (times < onsets[index] + epoch), index, -1)
+
+
+def lasts_whole_epochs(lengths: np.ndarray, tolerance: float = TOLERANCE) -> np.ndarray:
+    """Mark the lengths that a run of epochs of 20 or 30 s can have."""
+    step = np.gcd(_OLD_EPOCH, EPOCH_SECONDS)
+    return (lengths >= _OLD_EPOCH - tolerance) & on_grid(lengths, 0, step, tolerance)

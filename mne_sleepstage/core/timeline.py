@@ -14,9 +14,13 @@ from mne.io import BaseRaw
 MAX_DAYS = 14
 #: Times that differ by less are equal: FIF stores onsets as float32, this coarse after some days.
 TOLERANCE = 0.13
+#: An annotation that is no longer than this marks an instant.
+INSTANT = 0.5
 
 # MNE marks each join of `concatenate_raws` with this text.
 _JOIN = "EDGE boundary"
+# An EDF export pads a recording to a whole second, and marks where it really ended.
+_PADDING = "BAD_ACQ_SKIP"
 # BrainVision files put this before every text.
 _COMMENT = "Comment/"
 
@@ -87,6 +91,11 @@ class Timeline:
             seconds,
         )
 
+    @cached_property
+    def is_instant(self) -> np.ndarray:
+        """Which annotations have no length, or none that an export has not given them."""
+        return self.lengths <= max(INSTANT, self.tolerance)
+
     def with_marks(self, marks: Sequence[Mark]) -> "Timeline":
         """Add annotations after the last, so that every row keeps its number."""
         more = Timeline.from_marks(marks, self.seconds)
@@ -122,9 +131,8 @@ class Timeline:
 
     def at_edge(self, times: np.ndarray) -> np.ndarray:
         """Mark the times that are one of the `edges`."""
-        # An EDF export pads the recording to a whole second.
-        near_end = times > self.seconds - 1 - self.tolerance
-        return near_end | (np.abs(times[..., None] - self.edges).min(-1) <= self.tolerance)
+        edges = np.r_[self.edges, self.starts[self.texts == _PADDING]]
+        return np.abs(times[..., None] - edges).min(-1) <= self.tolerance
 
     def translated(self, translate: Callable[[str], str | None]) -> np.ndarray:
         """Apply `translate` to every text. It gives a name, or None for an empty one."""
@@ -175,8 +183,12 @@ def as_annotations(marks: Sequence[Mark], origin: datetime | None = None) -> Ann
     return Annotations(**_columns(marks, 0), orig_time=origin)
 
 
-def replace_annotations(raw: BaseRaw, rows: np.ndarray, marks: Sequence[Mark]) -> None:
-    """Delete the annotations with the numbers `rows`, and add `marks`."""
+def replace_annotations(
+    raw: BaseRaw, rows: np.ndarray, marks: Sequence[Mark], renamed: Mapping[int, str] | None = None
+) -> None:
+    """Delete the annotations with the numbers `rows`, give others a new text, and add `marks`."""
+    for row, text in (renamed or {}).items():
+        raw.annotations.description[row] = text
     # set_annotations would shift the others on a cropped Raw that has no meas_date.
     raw.annotations.delete(rows[rows < len(raw.annotations)])
     raw.annotations.append(**_columns(marks, raw.first_time))

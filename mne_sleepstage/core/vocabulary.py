@@ -1,6 +1,8 @@
 """How scoring programs spell stages, respiratory events, arousals and lights."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from functools import lru_cache
 
 from .stages import NEONATAL_PATTERNS, UNSCORED
@@ -8,7 +10,8 @@ from .text import words
 
 #: Goes before our descriptions where somebody else's scoring is on the Raw: auto/, auto2/, ...
 BESIDE = re.compile(r"^auto\d*/")
-APNEAS = ("Obstructive apnea", "Central apnea", "Mixed apnea", "Apnea")
+OBSTRUCTIVE, CENTRAL, MIXED, UNTYPED = "Obstructive apnea", "Central apnea", "Mixed apnea", "Apnea"
+APNEAS = (OBSTRUCTIVE, CENTRAL, MIXED, UNTYPED)
 HYPOPNEA, DESATURATION, AROUSAL = "Hypopnea", "Desaturation", "Arousal"
 DISTURBED = "Disturbed breathing"
 LIGHTS_OFF, LIGHTS_ON = "Lights off", "Lights on"
@@ -42,22 +45,16 @@ _LONGEST_CODE = 3
 # The words that name each event, and the words that may stand beside them in its label.
 _APNEA, _HYPOPNEA = r"apn(?:ea|oe|oea)[sn]?", r"hypopn\w+|hyp"
 _DESATURATION, _AROUSAL = r"desat\w*|entsatt\w*", r"arousals?"
-_APNEA_TYPES = dict(
-    zip(
-        APNEAS,
-        (
-            r"obs|obstr?|obstru[ck]t\w*|oa?",
-            r"[cz]ent(?:ral\w*)?|ca?",
-            r"mix(?:ed)?|gemischt\w*|ma?",
-        ),
-        strict=False,
-    )
-)
-_OF_EVENT = r"events?|resp|respiratory|scored|manual"
+_APNEA_TYPES = {
+    OBSTRUCTIVE: r"obs?|obstr?|obstru[ck]t\w*|oa?",
+    CENTRAL: r"[cz]ent(?:ral\w*)?|ca?|clear",
+    MIXED: r"mix(?:ed)?|gemischt\w*|ma?",
+}
+_OF_EVENT = r"events?|resp|respiratory|scored|manual|auto(?:matic)?|n?rem|n[123]|dur\w*|sec|s"
 _OF_DESATURATION = rf"{_OF_EVENT}|s[pa]o2|o2|oxygen|sauerstoff|relative?|absolute?"
 _OF_BREATHING = (
     f"{'|'.join(_APNEA_TYPES.values())}|{_OF_EVENT}|{_DESATURATION}|[ocm]?h|sleep|schlaf|flow|airflow"
-    "|unclassified|unspecified|undefined|unknown|aasm|with"
+    "|unclassified|unspecified|undefined|unknown|aasm|1[ab]|airway"
 )
 # An arousal is often named after its cause.
 _OF_AROUSAL = (
@@ -65,6 +62,13 @@ _OF_AROUSAL = (
     r"|standard|aro|res|spont\w*|external|cheshire|resulting|from|with|effort|related|rera"
     r"|respiratorisch\w*|snor\w+|schnarch\w*|flow|limitation|p?lms?|periodic|leg|limb|movement"
 )
+# What confirmed an event may follow its name, as in "Hypopnea w/ Arousal".
+_WITH_EVIDENCE = (
+    r"(?i)(?:\s*(?:[+&]|\bw/|\b(?:with|and|mit)\b)\s*(?:\d ?% ?)?(?:arousal|desat\w*))+"
+)
+_LIGHTS = r"(?:session ?)?(?:lights?|licht) ?(off|out|aus|on|an)(?: \d+)*"
+# A label that is used this often is a kind of event, and no technician's note.
+_USED_AS_EVENT = 3
 # Some programs write a qualifier and its event as one word.
 _COMPOUND = (
     r"\b(obstructive|central|mixed|mi[ck]ro|relative|sauerstoff|schlaf)(?=apn|hyp|aro|des|ents)"
@@ -113,16 +117,14 @@ def event_of(label: str) -> str | None:
     The whole label must be the name, so ``Biocal: simulate apnea`` and ``Apnea?`` are notes.
     """
     name = _name_part(label)
-    text = words(re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", name))  # Alice writes MixedApnea
-    parts = re.sub(_COMPOUND, r"\1 ", text).split()
     if "?" in name:
         return None
-    if lights := re.fullmatch(
-        r"(?:session )?(?:lights?|licht) ?(off|out|aus|on|an)(?: \d+)*", text
-    ):
+    if lights := re.fullmatch(_LIGHTS, words(re.sub(r"\(.*\)", "", name))):
         return LIGHTS_ON if lights[1] in ("on", "an") else LIGHTS_OFF
-    if re.search(r"\w with arousal$", text) and mentions_breathing(text):
-        parts.remove("arousal")  # an event with its evidence, and not an arousal with its cause
+    if mentions_breathing(event := re.sub(_WITH_EVIDENCE, "", name)):
+        name = event
+    text = words(re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", name))  # Alice writes MixedApnea
+    parts = re.sub(_COMPOUND, r"\1 ", text).split()
     if _is_whole(parts, _AROUSAL, _OF_AROUSAL):
         return AROUSAL
     if _is_whole(parts, _HYPOPNEA, f"{_OF_BREATHING}|{_APNEA}"):
@@ -131,12 +133,24 @@ def event_of(label: str) -> str | None:
         kinds = (
             kind for kind, word in _APNEA_TYPES.items() if any(re.fullmatch(word, p) for p in parts)
         )
-        return next(kinds, APNEAS[-1])
+        return next(kinds, UNTYPED)
     if _is_whole(parts, _DESATURATION, _OF_DESATURATION):
         return DESATURATION
     return DISTURBED if text == DISTURBED.lower() else None
 
 
+@lru_cache(maxsize=4096)
 def mentions_breathing(label: str) -> bool:
     """Tell whether a label holds a word for an apnea or a hypopnea, whatever else it says."""
     return bool(re.search(r"apn(?:ea|oe)|hypopn", words(label)))
+
+
+def unknown_respiratory_label(labels: Iterable[str]) -> str | None:
+    """Find among the labels of spans one that is not understood, but is used as an apnea's is."""
+    suspects = [one for one in labels if not event_of(one) and mentions_breathing(one)]
+    kinds = [re.sub(r"\d+", "", one) for one in suspects]
+    counts = Counter(kinds)
+    return next(
+        (one for one, kind in zip(suspects, kinds, strict=True) if counts[kind] >= _USED_AS_EVENT),
+        None,
+    )

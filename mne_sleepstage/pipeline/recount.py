@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 from mne import Annotations
 from mne.io import BaseRaw
 
+from ..core.errors import NoDefaultScoring
 from ..core.timeline import Mark, Timeline, as_annotations
 from ..core.vocabulary import event_of, stage_of
 from ..io.annotations import ledger
@@ -18,13 +18,11 @@ from ..io.annotations.stage_labels import stage_owners
 from ..io.annotations.stage_reader import read_staging
 from ..io.annotations.stage_writer import accept_staging, model_marks, reference_marks
 from ..results.definitions import Definitions
-from ..results.events import Events
+from ..results.events import Events, SomeEvents
 from ..results.provenance import Scorer, check_scorer
 from ..results.staging import Staging
 from ..results.study import Result, Study
 from .tasks import TASKS, Task
-
-SomeEvents = TypeVar("SomeEvents", bound=Events)
 
 
 def _event_tasks() -> dict[type[Events], Task]:
@@ -121,9 +119,11 @@ def required_events(
     raw: BaseRaw, result: type[SomeEvents], scorer: Scorer, *, assume_scored: bool = False
 ) -> SomeEvents:
     timeline = Timeline.from_raw(raw)
-    events = _events(
-        raw, timeline, result, scorer, read_staging(timeline), assume_scored=assume_scored
-    )
+    try:
+        staging = read_staging(timeline)
+    except NoDefaultScoring:
+        staging = read_staging(timeline, "corrected" if scorer == "model" else scorer)
+    events = _events(raw, timeline, result, scorer, staging, assume_scored=assume_scored)
     if events is None:
         raise ValueError(
             f"The Raw has no scoring of {result.kind.task}{_by(scorer)}. Score it, or add "
@@ -139,6 +139,10 @@ def read_study(raw: BaseRaw, scorer: Scorer, purpose: str) -> Study:
     timeline, results = Timeline.from_raw(raw), dict[str, Result]()
     order: list[Scorer] = [scorer] if scorer in (None, "human") else ["corrected", None]
     staging = next(filter(None, (read_staging(timeline, one) for one in order)), None)
+    if scorer == "human" and not stage_owners(timeline)[1].has_reference:
+        # A few checked epochs are no night's sleep to count events over.
+        ours = read_staging(timeline, "corrected")
+        staging = staging if ours and ours.provenance.reviewed else None
     for task in TASKS:
         result = task.load("result")
         if result is Staging:
@@ -154,7 +158,12 @@ def read_study(raw: BaseRaw, scorer: Scorer, purpose: str) -> Study:
             f"The Raw has no results{_by(order[-1])} to {purpose}. "
             "Run raw.sleep.stage() or raw.sleep.apnea() first."
         )
-    return Study(results)
+    unshown = [
+        f"The Raw also holds a model's {name}, which scorer='corrected' shows."
+        for name, result in results.items()
+        if scorer is None and not result.model and ledger.headings(timeline, name)
+    ]
+    return Study(results, unshown)
 
 
 def staging_annotations(staging: Staging) -> Annotations:
@@ -187,6 +196,7 @@ def accept(
 
     Afterwards each epoch has one stage label, as `mne.Epochs` and other programs expect. A reviewed
     scoring counts as a person's for `evaluate` and `train`, and scoring again does not change it.
+    Where the Raw has a reference, that is what was reviewed, and ours is not marked.
 
     Parameters
     ----------

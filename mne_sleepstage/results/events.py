@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -59,6 +59,11 @@ class EventKind:
     @property
     def families(self) -> list[str]:
         return list(dict.fromkeys(one.family for one in self.types.values()))
+
+    @property
+    def counted(self) -> str:
+        """The family that the index counts."""
+        return self.families[0]
 
     def types_of(self, family: str) -> list[str]:
         return [name for name, one in self.types.items() if one.family == family]
@@ -210,7 +215,7 @@ class Events:
     @classmethod
     def definitions(cls) -> Definitions:
         """Give the label, unit and meaning of each key of `statistics`."""
-        name = cls.kind.families[0]
+        name = cls.kind.counted
         return {
             f"{name}_count": Definition(f"{name.capitalize()} events", None, "Their number"),
             f"{name}_hours": Definition(
@@ -221,7 +226,7 @@ class Events:
 
     def statistics(self) -> Statistics:
         """Give the number of events, the time in which they could be found, and their index."""
-        name = self.kind.families[0]
+        name = self.kind.counted
         count = int(self.events["type"].isin(self.kind.types_of(name)).sum())
         seconds = int(self.counted_seconds(self.kind.signal).sum())
         return {
@@ -284,6 +289,9 @@ class Events:
         from ..viz.event_plots import plot_events
 
         return plot_events(self, axes=axes, show=show)
+
+
+SomeEvents = TypeVar("SomeEvents", bound=Events)
 
 
 def _sleep_stages(staging: Staging | None, seconds: int) -> np.ndarray | None:

@@ -21,7 +21,7 @@ class Study:
     results : dict
         The result of each task that has one, by the task's name.
     skipped : list of str
-        What was not scored, and why.
+        What was not scored, or is not shown, and why.
     """
 
     results: dict[str, Result]
@@ -73,8 +73,7 @@ class Study:
         recounted = {
             name: events.replace(staging=staging)
             for name, events in self.events.items()
-            if staging is not None
-            and (events.staging is None or events.staging.model != staging.model)
+            if staging is not None and events.staging is not staging
         }
         return Study(self.results | recounted, self.skipped)
 

@@ -96,7 +96,7 @@ def _whose(study: Study) -> str:
         parts.append(f"<p>{escape(f'{name.capitalize()} by {result.provenance}')}.</p>")
         if caveat := result.provenance.caveat:
             parts.append(f'<p class="alert alert-warning">{escape(caveat)}</p>')
-    return "".join(parts)
+    return "".join(parts) + "".join(f"<p>{escape(note)}</p>" for note in study.skipped)
 
 
 def _add_figure(page: mne.Report, figure: Figure, title: str, section: str) -> None:

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ...core.epochs import INSTANT
 from ...core.text import words
 from ...core.timeline import Timeline
 from ...core.vocabulary import BESIDE, event_of
@@ -32,7 +31,7 @@ def _tracks(timeline: Timeline, kind: EventKind) -> list[Track]:
 
     def is_scoring(rows: np.ndarray) -> bool:
         """An event lasts, so markers alone are notes."""
-        return bool((timeline.lengths[rows] > max(INSTANT, timeline.tolerance)).any())
+        return not timeline.is_instant[rows].all()
 
     tracks = []
     for family in kind.families:

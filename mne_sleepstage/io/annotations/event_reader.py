@@ -3,15 +3,15 @@
 import zlib
 from base64 import b64decode
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
 
-from ...core.epochs import INSTANT
 from ...core.intervals import merge, outside
 from ...core.timeline import Timeline
-from ...results.events import EventKind, Events, Review
+from ...core.vocabulary import HYPOPNEA, unknown_respiratory_label
+from ...results.events import EventKind, Review, SomeEvents
 from ...results.findings import Findings, joined, without_totals
 from ...results.format_1 import summary_of_0_1_0
 from ...results.provenance import Provenance, Scorer, check_scorer
@@ -21,8 +21,6 @@ from .event_labels import CLOCK, IN_WAKE, WITHOUT, event_owners, takes_place
 from .ledger import Accepted, Heading, Verb
 from .ownership import Owners, prefers_reference
 from .recovery import old_summaries
-
-SomeEvents = TypeVar("SomeEvents", bound=Events)
 
 # The fact of findings that were scored in ways which cannot be counted as one.
 _UNLIKE = "unlike"
@@ -42,6 +40,7 @@ def read_events(
     counted = families[0]
     wants_theirs = scorer == "human" or (scorer is None and prefers_reference(timeline, counted))
     if wants_theirs and counted.has_reference:
+        _refuse_unknown_labels(timeline, result.kind)
         return _read_reference(timeline, result, families, staging)
     ours = read_ours(timeline, result, families, staging)
     if ours is not None and scorer != "human":
@@ -61,11 +60,23 @@ def read_events(
     return None
 
 
+def _refuse_unknown_labels(timeline: Timeline, kind: EventKind) -> None:
+    """Stop where a reference seems to have events under a name that would leave them uncounted."""
+    texts = [
+        text for text in timeline.texts[~timeline.is_instant] if not text.startswith(ledger.PREFIX)
+    ]
+    if HYPOPNEA in kind.types and (text := unknown_respiratory_label(texts)):
+        raise ValueError(
+            f"The annotation {text!r} is used like a respiratory event, but names none. Say what it "
+            f"means, as in raw.annotations.rename({{{text!r}: 'Hypopnea'}}), or rename it to 'Note'."
+        )
+
+
 def _row(
     timeline: Timeline, kind: EventKind, row: int, name: str, *, edited: bool = False
 ) -> dict[str, Any]:
     extras = timeline.extras_of(row)
-    is_ours = extras.get("scorer") == f"{ledger.PACKAGE} {kind.task}"
+    is_ours = "written" in extras
     evidence = {
         key: unquote(str(extras[key])) if dtype is object else float(extras[key])
         for key, (dtype, _) in kind.evidence.items()
@@ -83,7 +94,7 @@ def _distinct(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 def lasting(timeline: Timeline, rows: np.ndarray) -> np.ndarray:
     """Leave out what a crop has left of an event that ends or starts right at its edge."""
-    remnant = (timeline.lengths[rows] <= INSTANT) & timeline.at_edge(timeline.spans[rows]).all(1)
+    remnant = timeline.is_instant[rows] & timeline.at_edge(timeline.spans[rows]).all(1)
     return rows[~remnant]
 
 
@@ -117,10 +128,8 @@ def _corrected(
         _row(timeline, kind, row, track.names[row], edited=verb == Verb.KEPT)
         for row, verb in zip(owners.written_rows[stands], written.verbs[stands], strict=True)
     ]
-    cut = lasting(timeline, np.r_[owners.unaccounted, owners.remnants])
-    rows += [
-        _row(timeline, kind, row, track.names[row]) for row in cut[timeline.lengths[cut] > INSTANT]
-    ]
+    cut = np.r_[owners.unaccounted, owners.remnants]
+    rows += [_row(timeline, kind, row, track.names[row]) for row in cut[~timeline.is_instant[cut]]]
     for name, code in track.codes.items():
         awake = lasting(
             timeline,
@@ -181,6 +190,7 @@ def read_ours(
     kind, headings = result.kind, families[0].headings
     if not headings:
         return None
+    ledger.refuse_misplaced(timeline, headings)
     rows: list[dict[str, Any]] = []
     deleted: list[tuple[float, str]] = []
     for owners in families:

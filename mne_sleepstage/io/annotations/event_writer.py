@@ -9,16 +9,16 @@ import numpy as np
 from mne import Annotations
 from mne.io import BaseRaw
 
-from ...core.intervals import count_within, holds, merge, outside
+from ...core.intervals import clipped, count_within, covered, holds, merge, outside
 from ...core.timeline import Mark, Timeline, as_annotations, replace_annotations
 from ...core.vocabulary import BESIDE
-from ...results.events import EventKind, Events, Review, event_spans
-from ...results.findings import WHOLE
+from ...results.events import EventKind, Events, Review, SomeEvents, event_spans
+from ...results.findings import WHOLE, Findings
 from . import ledger
 from .event_labels import CLOCK, IN_WAKE, WITHOUT, codes_of, event_owners, takes_place
-from .event_reader import SomeEvents, read_ours
+from .event_reader import read_ours
 from .ledger import Accepted, Verb
-from .ownership import Owners, note_ticks, stale_declarations
+from .ownership import Owners, note_ticks, stale_declarations, tell_of_reference
 from .recovery import old_summaries
 
 # Any crop that is longer than this holds a clock, which places the stored findings in it.
@@ -28,17 +28,16 @@ _CLOCK_EVERY = 600
 def declaration(kind: EventKind, names: set[str], start: float, stop: float) -> list[Mark]:
     """Declare events with these `names` a person's scoring of their families."""
     families = [family for family in kind.families if names & set(kind.types_of(family))]
-    return [ledger.person_heading(kind.task, start, stop, {"of": "+".join(families)})] * bool(
-        families
-    )
+    facts = {"of": "+".join(families)}
+    return [ledger.person_heading(kind.task, start, stop, facts)] if families else []
 
 
 def _reference_marks(events: Events) -> list[Mark]:
     kind, rows = events.kind, events.all_events[["onset", "duration", "type"]].to_numpy()
     labels = [Mark(onset, length, name, ledger.REFERENCE_EXTRAS) for onset, length, name in rows]
     names, seconds = set(rows[:, 2]), events.findings.seconds
-    if not names & set(kind.types_of(kind.families[0])):
-        facts = {"of": kind.families[0], "found": "none"}
+    if not names & set(kind.types_of(kind.counted)):
+        facts = {"of": kind.counted, "found": "none"}
         labels.append(ledger.person_heading(kind.task, 0, seconds, facts))
     return labels + declaration(kind, names, 0, seconds)
 
@@ -60,7 +59,7 @@ def _findings_marks(events: Events, beside: list[str]) -> list[Mark]:
         facts["over"] = str(seconds)
     # Packed, since tables that carry extras as columns rewrite commas and quotes.
     measured = b64encode(zlib.compress(findings.to_json().encode(), 1)).decode()
-    reviewed = events.provenance.reviewed
+    all_accepted = not len(outside(events.review.accepted, 0, seconds))
     marks = [
         ledger.model_heading(
             task,
@@ -68,12 +67,12 @@ def _findings_marks(events: Events, beside: list[str]) -> list[Mark]:
             seconds,
             events.provenance,
             beside=beside,
-            accepted=Accepted.ALL if reviewed else Accepted.NONE,
+            accepted=Accepted.ALL if all_accepted else Accepted.NONE,
             facts=facts,
             extras=ledger.provenance_extras(events.provenance) | {"measured": measured},
         )
     ]
-    if not reviewed:
+    if not all_accepted:
         marks += ledger.span_marks(task, "checked", events.review.accepted)
     for signal, spans in findings.spans.items():
         marks += ledger.span_marks(task, f"{WITHOUT} {signal}", outside(spans, 0, seconds))
@@ -118,9 +117,35 @@ def _key(timeline: Timeline, owners: Owners, row: int) -> tuple[float, str]:
     return round(timeline.starts[row], 2), owners.track.names[row]
 
 
-def _with_earlier_work(
-    events: SomeEvents, earlier: SomeEvents, unaccounted: set[tuple]
-) -> SomeEvents:
+def _keeping_doubtful(timeline: Timeline, families: list[Owners], ours: SomeEvents) -> SomeEvents:
+    """Take a label that may be a person's for one, so that it is never lost."""
+    doubtful = {_key(timeline, owners, row) for owners in families for row in owners.unaccounted}
+    if not doubtful:
+        return ours
+    table = ours.all_events
+    keys = zip(table["onset"], table["type"], strict=True)
+    return ours.replace(
+        events=table.assign(
+            edited=table["edited"] | np.array([key in doubtful for key in keys], bool)
+        )
+    )
+
+
+def _accepted_findings(new: Findings, earlier: Findings, accepted: np.ndarray) -> Findings:
+    """Keep the time that accepted events were counted over, along with them."""
+    if not len(accepted) or not earlier.spans:
+        return new
+    free, nothing = outside(accepted, 0, new.seconds), np.empty((0, 2))
+    spans = {}
+    for signal in new.spans | earlier.spans:
+        pieces = [clipped(earlier.spans.get(signal, nothing), *span) for span in accepted]
+        pieces += [clipped(new.spans.get(signal, nothing), *span) for span in free]
+        if len(both := merge(np.vstack(pieces))):
+            spans[signal] = both
+    return replace(new, spans=spans)
+
+
+def _with_earlier_work(events: SomeEvents, earlier: SomeEvents) -> SomeEvents:
     """Keep a person's events and deletions, and all that a person has accepted."""
     kind, review = events.kind, earlier.review
     differing = [
@@ -131,15 +156,11 @@ def _with_earlier_work(
     if len(review.accepted) and earlier.findings.spans and differing:
         raise ValueError(
             f"A person has accepted the {kind.task} on this Raw, which was scored by other rules or "
-            "from other signals. Pass annotate=False to leave it as it is, or "
-            "keep_corrections=False to replace it."
+            "from other signals. Leave it as it is, or pass "
+            "keep_corrections=False (--drop-corrections on the command line) to replace it."
         )
     old, new = earlier.all_events, events.all_events
-    # A label that may be a person's is kept like one.
-    doubtful = [key in unaccounted for key in zip(old["onset"], old["type"], strict=True)]
-    kept = old[
-        old["edited"] | np.array(doubtful, bool) | holds(review.accepted, event_spans(old).mean(1))
-    ]
+    kept = old[old["edited"] | holds(review.accepted, event_spans(old).mean(1))]
     if not len(kept) and not review.deleted and not len(review.accepted):
         return events
     spans = event_spans(new)
@@ -151,11 +172,12 @@ def _with_earlier_work(
             count_within(deleted, spans) > 0
         )
         dropped |= overruled & new["type"].isin(types).to_numpy(bool)
+    findings = _accepted_findings(events.findings, earlier.findings, review.accepted)
     both = Review(
         tuple(dict.fromkeys(review.deleted + events.review.deleted)),
         merge(np.vstack([review.accepted, events.review.accepted])),
     )
-    return events.replace(events=kind.table(new[~dropped], kept), review=both)
+    return events.replace(events=kind.table(new[~dropped], kept), findings=findings, review=both)
 
 
 def _rewrite(raw: BaseRaw, timeline: Timeline, families: list[Owners], events: Events) -> None:
@@ -167,20 +189,18 @@ def _rewrite(raw: BaseRaw, timeline: Timeline, families: list[Owners], events: E
         np.flatnonzero(old_summaries(timeline, kind.task)),
         stale_declarations(timeline, kind.task, families),
     ]
-    marks, standing = [], set()
+    marks, standing, renamed = [], set(), {}
     for owners in families:
         for row in np.r_[owners.intact, owners.corrections, owners.unaccounted, owners.remnants]:
-            key, mark = _key(timeline, owners, row), timeline.mark(row)
-            text = owners.prefix + BESIDE.sub("", mark.text)
-            is_persons = key in edited and key not in standing
-            if is_persons:
+            key = _key(timeline, owners, row)
+            if key in edited and key not in standing:
                 standing.add(key)
-            if not is_persons or text != mark.text:
+                renamed[row] = owners.prefix + BESIDE.sub("", timeline.texts[row])
+            else:
                 gone.append(np.array([row]))
-                marks += [mark._replace(text=text)] * is_persons
         marks += note_ticks(timeline, owners, owners.notes)
     marks += _model_marks(events, {one.track.family: one.prefix for one in families}, standing)
-    replace_annotations(raw, np.unique(np.concatenate(gone)), marks)
+    replace_annotations(raw, np.unique(np.concatenate(gone)), marks, renamed)
 
 
 def write_events(raw: BaseRaw, events: SomeEvents, *, keep_corrections: bool = True) -> SomeEvents:
@@ -191,18 +211,20 @@ def write_events(raw: BaseRaw, events: SomeEvents, *, keep_corrections: bool = T
             replace_annotations(raw, np.empty(0, int), _reference_marks(events))
         return events
     if keep_corrections and (earlier := read_ours(timeline, type(events), families, None)):
-        unaccounted = {
-            _key(timeline, owners, row) for owners in families for row in owners.unaccounted
-        }
-        events = _with_earlier_work(events, earlier, unaccounted)
+        events = _with_earlier_work(events, _keeping_doubtful(timeline, families, earlier))
+    tell_of_reference(families[0])
     _rewrite(raw, timeline, families, events)
     return events
 
 
 def accept_events(raw: BaseRaw, ours: Events, *, only_checked: bool) -> None:
-    """Take the corrections into our events, and record that all of them were reviewed."""
-    if not only_checked:
-        ours = ours.replace(
-            review=replace(ours.review, accepted=np.array([[0.0, ours.findings.seconds]]))
-        )
-    _rewrite(raw, *event_owners(Timeline.from_raw(raw), ours.kind), ours)
+    """Take the corrections into our events, and record that they were reviewed unless a reference was."""
+    timeline, families = event_owners(Timeline.from_raw(raw), ours.kind)
+    ours = _keeping_doubtful(timeline, families, ours)
+    if not only_checked and not families[0].has_reference:
+        # Of joined recordings, one without any usable time was never scored.
+        parts = np.column_stack([timeline.edges[:-1], timeline.edges[1:]])
+        usable = np.vstack(list(ours.findings.spans.values()))
+        scored = parts[covered(usable, *parts.T) > 1]
+        ours = ours.replace(review=replace(ours.review, accepted=merge(scored)))
+    _rewrite(raw, timeline, families, ours)

@@ -33,6 +33,8 @@ PACKAGE, PERSON = "mne-sleepstage", "a scorer"
 TICK_AT = 0.38
 #: The name of a model whose labels have lost their heading.
 UNKNOWN_MODEL = "unnamed"
+#: The extras of each label of a person's scoring, as `to_annotations` gives it.
+REFERENCE_EXTRAS = {"scorer": "reference"}
 
 # The keys of a heading's facts that are the ledger's own.
 _MODEL, _VALIDATED, _BESIDE, _ACCEPTED = "model", "validated", "beside", "accepted"
@@ -125,15 +127,25 @@ def label_extras(
     return known | {"scorer": f"{PACKAGE} {task}", "written": f"{text}|{onset:.3f}|{length:.3f}"}
 
 
-#: The extras of each label of a person's scoring, as `to_annotations` gives it.
-REFERENCE_EXTRAS = {"scorer": "reference"}
-
-
-def by_extras(timeline: Timeline, rows: np.ndarray, scorer: str) -> np.ndarray:
-    """Mark those of `rows` whose extras name `scorer`. An export leaves none."""
+def _by_extras(timeline: Timeline, rows: np.ndarray, scorer: str) -> np.ndarray:
     marked = np.zeros(len(timeline), bool)
     marked[rows] = [timeline.extras[row].get("scorer") == scorer for row in np.flatnonzero(rows)]
     return marked
+
+
+def marked_ours(timeline: Timeline, rows: np.ndarray, task: str) -> np.ndarray:
+    """Mark those of `rows` that have the extras which we wrote. An export leaves none."""
+    return _by_extras(timeline, rows, f"{PACKAGE} {task}")
+
+
+def marked_theirs(timeline: Timeline, rows: np.ndarray) -> np.ndarray:
+    """Mark those of `rows` that have `REFERENCE_EXTRAS`."""
+    return _by_extras(timeline, rows, REFERENCE_EXTRAS["scorer"])
+
+
+def written_length(extras: Mapping[str, Any]) -> float:
+    """Give the length that one of our labels had, or infinity if its extras do not say."""
+    return float(str(extras.get("written", "inf")).rpartition("|")[2])
 
 
 def model_heading(
@@ -215,6 +227,17 @@ def headings(timeline: Timeline, task: str, author: str = PACKAGE) -> list[Headi
 
 def heading_spans(found: Iterable[Heading]) -> np.ndarray:
     return np.reshape([(heading.start, heading.stop) for heading in found], (-1, 2))
+
+
+def refuse_misplaced(timeline: Timeline, found: Iterable[Heading]) -> None:
+    """Stop if what we scored ends after the recording does, as then no time can be trusted."""
+    late = heading_spans(found).max(initial=0) - timeline.seconds
+    if late > 1 + timeline.tolerance:
+        raise ValueError(
+            f"The annotations run {late:g} s past the end of the data, so they are not where they were "
+            "scored. crop(reset_first_samp=True) leaves them so. Crop without that option, or move "
+            "them back by the seconds that were cut from the start: raw.annotations.onset -= tmin."
+        )
 
 
 def parts_reached(timeline: Timeline, found: Iterable[Heading]) -> np.ndarray:

@@ -9,8 +9,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from mne.utils import logger
 
-from ...core.epochs import INSTANT
+from ...core.errors import NoDefaultScoring
 from ...core.intervals import count_within, holds
 from ...core.timeline import Mark, Timeline
 from ...core.vocabulary import BESIDE
@@ -35,8 +36,8 @@ class Track:
     plain: np.ndarray
     #: Tells whether some rows that nobody has declared are a scoring, and not just notes.
     is_scoring: Callable[[np.ndarray], bool]
-    #: Whether its labels follow each other without gaps, as stages do.
-    is_continuous: bool = False
+    #: The length of each of our labels, if they follow each other without gaps as stages do.
+    epoch: float | None = None
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,8 @@ class Owners:
     #: The headings that declare a reference of this family.
     declared: list[Heading]
     notes: np.ndarray
+    #: Which of all rows have the extras that we wrote.
+    marked: np.ndarray
 
     @property
     def intact(self) -> np.ndarray:
@@ -73,39 +76,46 @@ class Owners:
 
 
 def _claim(
-    timeline: Timeline, track: Track, free: np.ndarray, ticks: Ticks, preferred: np.ndarray
+    timeline: Timeline, track: Track, ticks: Ticks, rows: np.ndarray, may_be_written: np.ndarray
 ) -> np.ndarray:
-    """Give the row among `free` that each tick stands in, or -1, and take it from `free`."""
-    rows = np.flatnonzero(free)
+    """Give the one of `rows` that each tick stands in, or -1. Each row serves one tick."""
     points = ledger.tick_times(timeline.spans[rows])
     order = np.argsort(points, kind="stable")
-    rows, points = rows[order].tolist(), points[order]
-    firsts = np.searchsorted(points, ticks.times - timeline.tolerance).tolist()
-    lasts = np.searchsorted(points, ticks.times + timeline.tolerance, "right").tolist()
-    cut = _cut_labels(timeline, np.flatnonzero(free), ticks.times)
+    firsts = np.searchsorted(points[order], ticks.times - timeline.tolerance).tolist()
+    lasts = np.searchsorted(points[order], ticks.times + timeline.tolerance, "right").tolist()
+    by_time, cut = rows[order].tolist(), _cut_labels(timeline, track, rows, ticks.times)
 
-    claimed = np.full(len(ticks.times), -1)
+    claimed, taken = np.full(len(ticks.times), -1), set()
     for index, (name, verb) in enumerate(zip(ticks.names, ticks.verbs, strict=True)):
-        options = [
-            row
-            for row in rows[firsts[index] : lasts[index]] + cut.get(index, [])
-            if free[row] and track.names[row] == name and (track.plain[row] or verb != Verb.WROTE)
-        ]
-        if options:
-            claimed[index] = max(options, key=preferred.__getitem__)
-            free[claimed[index]] = False
+        for row in by_time[firsts[index] : lasts[index]] + cut.get(index, []):
+            if (
+                row not in taken
+                and track.names[row] == name
+                and (verb != Verb.WROTE or may_be_written[row])
+            ):
+                claimed[index] = row
+                taken.add(row)
+                break
     return claimed
 
 
-def _cut_labels(timeline: Timeline, rows: np.ndarray, times: np.ndarray) -> dict[int, list[int]]:
+def _cut_labels(
+    timeline: Timeline, track: Track, rows: np.ndarray, times: np.ndarray
+) -> dict[int, list[int]]:
     """List for each tick the rows that may be what a crop has left of its label."""
     found: dict[int, list[int]] = {}
-    at_edge = timeline.at_edge(timeline.spans[rows])
     slack = timeline.tolerance
-    for row, (cut_start, cut_stop) in zip(
-        rows[at_edge.any(1)], at_edge[at_edge.any(1)], strict=True
-    ):
-        start, stop = timeline.spans[row]
+    for row in rows[timeline.at_edge(timeline.spans[rows]).any(1)]:
+        # A crop only shortens.
+        if (
+            timeline.lengths[row]
+            > (track.epoch or ledger.written_length(timeline.extras_of(row))) + slack
+        ):
+            continue
+        (start, stop), (cut_start, cut_stop) = (
+            timeline.spans[row],
+            timeline.at_edge(timeline.spans[row]),
+        )
         # A cut start brings the tick nearer to the start than its place, and a cut end likewise.
         early = times <= ledger.tick_times(timeline.spans[[row]]) + slack
         inside = (times >= start - slack) & (times <= stop + slack)
@@ -125,63 +135,96 @@ def _governing(timeline: Timeline, headings: list[Heading]) -> np.ndarray:
     return np.where(reaches.any(0), distances.argmin(0), -1)
 
 
+def _without(rows: np.ndarray, claimed: np.ndarray) -> np.ndarray:
+    left = rows.copy()
+    left[claimed[claimed >= 0]] = False
+    return left
+
+
+def _parted_from_tick(timeline: Timeline, track: Track, written: Ticks) -> np.ndarray:
+    """Mark the annotations at an edge that no tick speaks of, as is so for what a crop has left."""
+    spans = timeline.spans
+    if track.epoch:  # the ticks of the epochs that could hold its middle
+        spans = spans.mean(1)[:, None] + track.epoch * np.array(
+            [ledger.TICK_AT - 1, ledger.TICK_AT]
+        )
+    is_short = timeline.lengths < (track.epoch or np.inf)
+    return (
+        timeline.at_edge(timeline.spans).any(1)
+        & is_short
+        & (count_within(written.times, spans) == 0)
+    )
+
+
+def _is_reference(
+    timeline: Timeline,
+    track: Track,
+    theirs: np.ndarray,
+    declared: np.ndarray,
+    came_first: np.ndarray,
+) -> bool:
+    """Tell whether a person's labels are a scoring: declared one, large enough, or cropped from one."""
+    lasting = theirs & ~timeline.is_instant
+    if (lasting if track.epoch else theirs)[declared].any():
+        return True
+    is_cropped = (lasting & came_first & timeline.at_edge(timeline.spans).any(1)).any()
+    return bool(theirs.any() and (is_cropped or track.is_scoring(np.flatnonzero(theirs))))
+
+
 def sort_out(timeline: Timeline, track: Track, headings: list[Heading], ticks: Ticks) -> Owners:
     """Tell whose each label of a track is, given a tick for every label that we wrote."""
-    labels = track.names != ""
-    prefixed = labels & timeline.matching(BESIDE.match)
-    marked_ours = ledger.by_extras(timeline, labels, f"{ledger.PACKAGE} {track.task}")
-    marked_theirs = ledger.by_extras(timeline, labels, ledger.REFERENCE_EXTRAS["scorer"])
-    surely_ours = prefixed | marked_ours
-
-    governing = _governing(timeline, headings)
-    # The last entry stands for no heading.
-    came_first = np.array([*(track.family in one.beside for one in headings), False])[governing]
-    after_ours = labels & (governing >= 0) & ~came_first & ~marked_theirs
-    declared = [
+    labels, middles = track.names != "", timeline.spans.mean(1)
+    marked_ours = ledger.marked_ours(timeline, labels, track.task)
+    marked_theirs = ledger.marked_theirs(timeline, labels)
+    surely_ours = marked_ours | (labels & timeline.matching(BESIDE.match))
+    declarations = [
         one
         for one in ledger.headings(timeline, track.task, ledger.PERSON)
         if track.family in one.facts.get("of", track.family).split("+")
     ]
-    in_declared = holds(ledger.heading_spans(declared), timeline.spans.mean(1))
+    declared = marked_theirs | holds(ledger.heading_spans(declarations), middles)
 
-    free = after_ours & ~surely_ours
-    earlier_notes = _claim(timeline, track, free, ticks.only(Verb.NOTE), labels)
-    free |= surely_ours
-    written = ticks.only(Verb.WROTE, Verb.KEPT)
-    written_rows = _claim(timeline, track, free, written, marked_ours)
+    # What each row's heading says. The last entries stand for no heading.
+    governing = _governing(timeline, headings)
+    came_first = np.array([*(track.family in one.beside for one in headings), False])[governing]
+    has_extras = np.array([*(bool(one.extras) for one in headings), False])[governing]
+    may_be_ours = labels & (governing >= 0) & ~came_first & ~marked_theirs & ~surely_ours
 
-    theirs = labels & ~after_ours & ~surely_ours
-    if not marked_theirs.any():  # while a reference has its extras, they tell it from corrections
-        theirs |= free & in_declared & ~surely_ours
-    free &= ~theirs
-
-    instant = timeline.lengths <= max(INSTANT, timeline.tolerance)
-    at_edge = timeline.at_edge(timeline.spans).any(1)
-    in_scored = holds(ledger.heading_spans(headings), timeline.spans.mean(1))
-    cut = (
-        free & at_edge & (instant | in_scored) & (count_within(written.times, timeline.spans) == 0)
+    # The ledger accounts for the notes that were there before, and for the labels that we wrote.
+    noted = _claim(timeline, track, ticks.only(Verb.NOTE), np.flatnonzero(may_be_ours), labels)
+    candidates, written = (
+        _without(may_be_ours, noted) | surely_ours,
+        ticks.only(Verb.WROTE, Verb.KEPT),
     )
-    remnants = (cut & (marked_ours | instant)) | (free & instant & marked_ours)
+    as_written = track.plain & (marked_ours | ~has_extras)
+    written_rows = _claim(timeline, track, written, np.flatnonzero(candidates), as_written)
+    changed = _without(candidates, written_rows)
 
-    reference = np.flatnonzero(theirs)
-    if len(reference) and not (
-        (came_first | in_declared | marked_theirs)[reference].any() or track.is_scoring(reference)
-    ):
-        reference = reference[:0]
-    notes = theirs | (free & instant & ~remnants)
-    notes[reference] = False
-    notes[earlier_notes[earlier_notes >= 0]] = True
+    theirs = labels & ~may_be_ours & ~surely_ours
+    if not marked_theirs.any():  # while a reference has its extras, they tell it from corrections
+        theirs |= changed & declared & ~surely_ours
+    is_reference = _is_reference(timeline, track, theirs, declared, came_first)
+    # Where a reference is gone, what a person adds can only correct ours.
+    changed = changed & ~theirs if is_reference else changed | (theirs & came_first)
+
+    instant = timeline.is_instant
+    parted = changed & _parted_from_tick(timeline, track, written)
+    parted &= instant | holds(ledger.heading_spans(headings), middles)
+    remnants = (parted & (marked_ours | instant)) | (changed & instant & marked_ours)
+    unaccounted = parted & ~remnants & ~has_extras
+    notes = (changed & instant & ~remnants) | (theirs & ~changed & (not is_reference))
     return Owners(
         track,
         headings,
         written,
         written_rows,
-        corrections=np.flatnonzero(free & ~cut & ~instant),
-        unaccounted=np.flatnonzero(cut & ~remnants),
+        corrections=np.flatnonzero(changed & ~remnants & ~unaccounted & ~instant),
+        unaccounted=np.flatnonzero(unaccounted),
         remnants=np.flatnonzero(remnants),
-        reference=reference,
-        declared=declared,
-        notes=np.flatnonzero(notes),
+        reference=np.flatnonzero(theirs & is_reference),
+        declared=declarations,
+        notes=np.r_[np.flatnonzero(notes), noted[noted >= 0]],
+        marked=marked_ours,
     )
 
 
@@ -193,7 +236,7 @@ def prefers_reference(timeline: Timeline, owners: Owners) -> bool:
     theirs[timeline.parts[owners.reference]] = True
     alone = [one for one in owners.headings if owners.track.family not in one.beside]
     if not all((ledger.parts_reached(timeline, [one]) & theirs).any() for one in alone):
-        raise ValueError(
+        raise NoDefaultScoring(
             f"The Raw joins recordings whose {owners.track.task} is a person's with others where it "
             "is only the model's, so neither covers it. Choose with scorer='human' or "
             "scorer='corrected', or count each recording by itself."
@@ -201,9 +244,22 @@ def prefers_reference(timeline: Timeline, owners: Owners) -> bool:
     return True
 
 
+def tell_of_reference(owners: Owners) -> None:
+    """Say that labels which nobody has declared a scoring will be used in place of ours."""
+    is_news = not owners.declared and not any(
+        owners.track.family in one.beside for one in owners.headings
+    )
+    if owners.has_reference and is_news:
+        logger.warning(
+            f"The Raw has {len(owners.reference)} label(s) of {owners.track.family} by a person, which "
+            f"reports and from_annotations use by default. Ours are beside them as {BESIDE_PREFIX}...: "
+            "pass scorer='corrected' for those. If the labels are only notes, rename them and score again."
+        )
+
+
 def note_ticks(timeline: Timeline, owners: Owners, rows: np.ndarray) -> list[Mark]:
     """Record that `rows` were there before we wrote, so that they do not pass for corrections."""
-    rows = rows[timeline.lengths[rows] > INSTANT]
+    rows = rows[~timeline.is_instant[rows]]
     times = ledger.tick_times(timeline.spans[rows]).tolist()
     codes = [owners.track.codes[name] for name in owners.track.names[rows]]
     return [ledger.tick(Verb.NOTE, code, time) for code, time in zip(codes, times, strict=True)]

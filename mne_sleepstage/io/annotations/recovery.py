@@ -4,6 +4,7 @@ Release 0.1.0 wrote none, and a user may have kept the labels alone. Their extra
 then say what the ledger would. The Raw is not changed: the rows are added to its `Timeline`.
 """
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from urllib.parse import unquote
@@ -11,12 +12,12 @@ from urllib.parse import unquote
 import numpy as np
 
 from ...bundles.manifest import validated_in_0_1_0
-from ...core.intervals import covered
+from ...core.intervals import count_within, covered, holds
 from ...core.timeline import Mark, Timeline
 from ...core.vocabulary import BESIDE
 from ...results.provenance import Provenance
 from . import ledger
-from .ledger import Verb
+from .ledger import Heading, Verb
 from .ownership import Track
 
 #: Release 0.1.0 put all that breathing rested on in the extras of one marker with this text.
@@ -57,7 +58,7 @@ def _former_labels(
     timeline: Timeline, task: str, labels: np.ndarray, prefixes: np.ndarray, signs: np.ndarray
 ) -> np.ndarray:
     """Mark our `labels`: by their extras, or after an export by the newest prefix of any of `signs`."""
-    marked = ledger.by_extras(timeline, labels, f"{ledger.PACKAGE} {task}")
+    marked = ledger.marked_ours(timeline, labels, task)
     return marked if marked.any() else labels & (prefixes == max(prefixes[signs]))
 
 
@@ -69,10 +70,43 @@ def _later_reference(
     if not len(own) or not len(theirs):
         return []
     shared = covered(theirs, *own.T).sum() / np.diff(own).sum()
-    is_second = shared > (_SAME_STAGES if track.is_continuous else _SAME_EVENTS)
-    return [
-        ledger.person_heading(track.task, theirs.min(), theirs.max(), {"of": track.family})
-    ] * bool(is_second)
+    if shared <= (_SAME_STAGES if track.epoch else _SAME_EVENTS):
+        return []
+    return [ledger.person_heading(track.task, theirs.min(), theirs.max(), {"of": track.family})]
+
+
+def _ticks(
+    timeline: Timeline, tracks: list[Track], name_of: NameOf, rows: np.ndarray
+) -> tuple[list[Mark], np.ndarray]:
+    """Give a tick for each of our labels as we wrote it, and those labels' spans."""
+    codes = {name: code for track in tracks for name, code in track.codes.items()}
+    written, spans = _as_written(timeline, rows)
+    marks = []
+    for row, text, time in zip(rows, written, ledger.tick_times(spans), strict=True):
+        names = [name_of(text), *(track.names[row] for track in tracks)]
+        verb = Verb.KEPT if timeline.extras_of(row).get("edited") else Verb.WROTE
+        if 0 <= time < timeline.seconds and timeline.part_at(time) == timeline.parts[row]:
+            marks.append(
+                ledger.tick(verb, next(codes[name] for name in names if name in codes), time)
+            )
+    return marks, spans
+
+
+def _ticks_within_run(
+    timeline: Timeline, track: Track, name_of: NameOf, heading: Heading
+) -> list[Mark]:
+    """Give ticks to a stretch of epochs that was cropped from between two, and so has one stage."""
+    assert track.epoch is not None
+    labels = (track.names != "") & holds(ledger.heading_spans([heading]), timeline.spans.mean(1))
+    if (marked := ledger.marked_ours(timeline, labels, track.task)).any():
+        return _ticks(timeline, [track], name_of, np.flatnonzero(marked))[0]
+    labels &= timeline.matching(BESIDE.match) == (track.family in heading.beside)
+    rows = np.flatnonzero(labels & (np.abs(timeline.lengths - track.epoch) <= timeline.tolerance))
+    if not len(rows):
+        return []
+    stage = Counter(track.names[rows]).most_common(1)[0][0]
+    times = ledger.tick_times(timeline.spans[rows[track.names[rows] == stage]])
+    return [ledger.tick(Verb.WROTE, track.codes[stage], times[0])]
 
 
 def _recovered_part(
@@ -114,13 +148,9 @@ def _recovered_part(
 
     spans = timeline.spans[rows]
     if not here[ledger.tick_rows(timeline, codes)[0]].any() and len(rows):
-        written, spans = _as_written(timeline, rows)
-        for row, text, time in zip(rows, written, ledger.tick_times(spans), strict=True):
-            verb = Verb.KEPT if timeline.extras_of(row).get("edited") else Verb.WROTE
-            name = name_of(text) or ""
-            name = name if name in codes else max(track.names[row] for track in tracks)
-            marks += [ledger.tick(verb, codes[name], time)] * bool(start <= time < stop)
-    if tracks[0].is_continuous and len(spans):
+        ticks, spans = _ticks(timeline, tracks, name_of, rows)
+        marks += ticks
+    if tracks[0].epoch and len(spans):
         start, stop = max(start, spans.min()), min(stop, spans.max())
     described = next((one for one in extras if "model" in one), {})
     return [
@@ -134,10 +164,11 @@ def _recovered_part(
 def with_ledger(timeline: Timeline, tracks: list[Track], name_of: NameOf) -> Timeline:
     """Add what the ledger of one task lacks. `name_of` gives the name in a text that we wrote."""
     task = tracks[0].task
-    lacking = ~ledger.parts_reached(timeline, ledger.headings(timeline, task))[timeline.parts]
+    headings = ledger.headings(timeline, task)
+    lacking = ~ledger.parts_reached(timeline, headings)[timeline.parts]
     labels = np.any([track.names != "" for track in tracks], axis=0)
     labels &= lacking & (timeline.lengths > timeline.tolerance)
-    signs = ledger.by_extras(timeline, labels, f"{ledger.PACKAGE} {task}")
+    signs = ledger.marked_ours(timeline, labels, task)
     signs |= (labels & timeline.matching(BESIDE.match)) | old_summaries(timeline, task)
     for track in tracks:
         signs[ledger.tick_rows(timeline, track.codes)[0]] = True
@@ -147,4 +178,9 @@ def with_ledger(timeline: Timeline, tracks: list[Track], name_of: NameOf) -> Tim
         for part in np.unique(timeline.parts[signs & lacking])
         for mark in _recovered_part(timeline, tracks, name_of, part, signs, texts)
     ]
+    for track in (track for track in tracks if track.epoch):
+        times = ledger.tick_rows(timeline, track.codes)[1].only(Verb.WROTE, Verb.KEPT).times
+        for heading in headings:
+            if not count_within(times, ledger.heading_spans([heading])).any():
+                marks += _ticks_within_run(timeline, track, name_of, heading)
     return replace(timeline, texts=texts).with_marks(marks) if marks else timeline

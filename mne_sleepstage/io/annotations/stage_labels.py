@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from ...core.epochs import INSTANT, epochs_between, on_grid
+from ...core.epochs import epochs_between, lasts_whole_epochs, on_grid
 from ...core.intervals import covered, holds
-from ...core.stages import ALL_STAGES, EPOCH_SECONDS, UNSCORED
+from ...core.stages import ALL_STAGES, EPOCH_SECONDS, RK_STAGES, UNSCORED
 from ...core.text import words
 from ...core.timeline import Timeline
 from ...core.vocabulary import BESIDE, event_of, says_stage, stage_of
@@ -27,8 +27,10 @@ Codes = Mapping[str, str | None]
 
 # Fewer epochs than this in a longer recording are a technician's notes, and no hypnogram.
 _FEWEST_EPOCHS = 10
-# Epochs last 20 or 30 s, so a run of them lasts at least 20 s, and a multiple of 10.
-_SHORTEST_EPOCH, _EPOCH_STEP = 20, 10
+# Epochs of 20 s and of 30 s both start on a grid of this step.
+_EPOCH_STEP = 10
+# A nap's hypnogram may mark no more changes than these: wake, N1 and N2.
+_FEWEST_CHANGES = 3
 # These are no other marker's name, as "R", "S2" and "Wake" are.
 _UNMISTAKABLE = re.compile(r"n[123]|\?", re.IGNORECASE)
 
@@ -56,29 +58,38 @@ def _stage_names(timeline: Timeline, mapping: Codes) -> np.ndarray:
 
     clear = (names != "") & timeline.matching(is_clear)
     scored = (names != "") & (names != UNSCORED)
+    if clear.any() and set(names[clear]) <= {*RK_STAGES, UNSCORED}:
+        scored &= np.isin(names, RK_STAGES)  # among an adult's stages, "Quiet" is a note
     lengths, slack = timeline.lengths, timeline.tolerance
-    whole_epochs = (lengths > _SHORTEST_EPOCH - 1) & on_grid(lengths, 0, _EPOCH_STEP, slack)
+    whole_epochs = lasts_whole_epochs(lengths, slack)
     sure = clear | (scored & whole_epochs)
     if not sure.any():
         return np.where(sure, names, "")
     # Among stage labels, a bare name is one too if it was drawn, cut, or is as short as they are.
     as_short = np.abs(lengths - np.median(lengths[sure])) <= slack
-    cut = timeline.at_edge(timeline.spans).any(1) & (lengths > INSTANT)
+    cut = timeline.at_edge(timeline.spans).any(1) & ~timeline.is_instant
     likely = scored & ((lengths >= EPOCH_SECONDS / 2) | as_short | cut)
     return np.where(sure | likely, names, "")
 
 
+def _marked_seconds(timeline: Timeline, markers: np.ndarray) -> float:
+    """Give the time that stage markers without a length stand for."""
+    if not len(markers):
+        return 0
+    # A hypnogram that marks only its changes has them on a grid, and notes fall anywhere.
+    steps = np.diff(np.sort(markers))
+    regular = on_grid(steps, 0, _EPOCH_STEP, timeline.tolerance)
+    if regular.sum() < len(steps) / 2:
+        return 0
+    from_start = regular.all() and markers.min() < EPOCH_SECONDS and len(markers) >= _FEWEST_CHANGES
+    return steps.sum() + EPOCH_SECONDS if from_start else EPOCH_SECONDS * (regular.sum() + 1)
+
+
 def _is_hypnogram(timeline: Timeline, names: np.ndarray, rows: np.ndarray) -> bool:
-    """Tell whether labels cover enough epochs to be a scoring. A marker counts as one epoch."""
+    """Tell whether labels cover enough epochs to be a scoring."""
     rows = rows[names[rows] != UNSCORED]
-    markers = timeline.starts[rows[timeline.lengths[rows] <= INSTANT]]
     seconds = float(covered(timeline.spans[rows], np.array(0), np.array(timeline.seconds)))
-    if len(markers):
-        # A hypnogram that marks only its changes has them on a grid, and notes fall anywhere.
-        regular = (
-            on_grid(markers, markers[:100, None], _EPOCH_STEP, timeline.tolerance).sum(1).max()
-        )
-        seconds += EPOCH_SECONDS * regular * (regular > len(markers) / 2)
+    seconds += _marked_seconds(timeline, timeline.starts[rows[timeline.is_instant[rows]]])
     needed = min(_FEWEST_EPOCHS * EPOCH_SECONDS, timeline.seconds - EPOCH_SECONDS)
     return seconds > 0 and seconds >= needed - 1
 
@@ -90,7 +101,7 @@ def _track(timeline: Timeline, mapping: Codes) -> Track:
         explained = any(text in mapping for text in timeline.texts[rows])
         return explained or _is_hypnogram(timeline, names, rows)
 
-    return Track(TASK, TASK, CODES, names, names != "", is_scoring, is_continuous=True)
+    return Track(TASK, TASK, CODES, names, names != "", is_scoring, epoch=EPOCH_SECONDS)
 
 
 def written_epochs(heading: Heading, ticks: Ticks, tolerance: float) -> tuple[np.ndarray, Ticks]:
@@ -140,23 +151,23 @@ def refuse_unknown_labels(
         known = text in mapping or text in (CHECK, CHECKED) or stage_of(text) or event_of(text)
         return not known and not text.lower().startswith(("bad", "edge", "note: ", ledger.PREFIX))
 
-    unknown = np.flatnonzero(timeline.matching(may_be_stage) & (timeline.lengths >= epoch / 2))
+    unknown = timeline.matching(may_be_stage) & (timeline.lengths >= epoch / 2)
     is_reference = np.array_equal(rows, owners.reference)
-    for row in unknown:
-        text, (start, stop), slack = timeline.texts[row], timeline.spans[row], timeline.tolerance
-        # Beside a reference, ours are those with the prefix.
-        if owners.has_reference and is_reference == bool(BESIDE.match(text)):
-            continue
-        nearest = onsets[np.abs(onsets - start).argmin()]
-        like_epochs = on_grid(timeline.spans[row], nearest, epoch, slack).all()
-        # A reference may begin or end with the unknown label; ours have known ends.
-        reach = epoch * is_reference
-        within = stop > onsets[0] - reach and start < onsets[-1] + epoch + reach
-        in_hole = covered(timeline.spans[rows], start, stop) < epoch / 2
-        if says_stage(text) or (like_epochs and within and in_hole):
-            raise ValueError(
-                f"The annotation {text!r} at {start:g} s stands where a sleep stage should, but "
-                f"names none. Say what it means, as in raw.annotations.rename({{{text!r}: 'Sleep "
-                f"stage N2'}}) or Staging.from_annotations(raw, mapping={{{text!r}: 'N2'}}). The "
-                "stage '?' means unscored."
-            )
+    if owners.has_reference:  # beside which ours are those with the prefix
+        unknown &= timeline.matching(BESIDE.match) != is_reference
+    starts, stops = timeline.spans.T
+    nearest = onsets[np.searchsorted(onsets, starts - epoch / 2).clip(max=len(onsets) - 1)]
+    like_epochs = on_grid(timeline.spans, nearest[:, None], epoch, timeline.tolerance).all(1)
+    # A reference may begin or end with the unknown label; ours have known ends.
+    reach = epoch if is_reference else 0
+    within = (stops > onsets[0] - reach) & (starts < onsets[-1] + epoch + reach)
+    in_hole = covered(timeline.spans[rows], starts, stops) < epoch / 2
+    unknown &= timeline.matching(says_stage) | (like_epochs & within & in_hole)
+    if unknown.any():
+        text = timeline.texts[unknown][0]
+        raise ValueError(
+            f"The annotation {text!r} at {starts[unknown][0]:g} s stands where a sleep stage should, "
+            f"but names none. Say what it means, as in raw.annotations.rename({{{text!r}: 'Sleep "
+            f"stage N2'}}) or Staging.from_annotations(raw, mapping={{{text!r}: 'N2'}}). The "
+            "stage '?' means unscored."
+        )

@@ -17,7 +17,7 @@ from ...core.epochs import (
 )
 from ...core.intervals import covered, holds
 from ...core.stages import ADULT_STAGES, EPOCH_SECONDS, UNSCORED, classes_of
-from ...core.timeline import Timeline
+from ...core.timeline import TOLERANCE, Timeline
 from ...results.provenance import Scorer, check_scorer
 from ...results.sleep_statistics import lights_on
 from ...results.staging import Staging
@@ -25,6 +25,8 @@ from . import ledger
 from .ledger import Accepted, Verb
 from .ownership import Owners, prefers_reference
 from .stage_labels import TASK, Codes, checked_marks, refuse_unknown_labels, stage_owners
+
+_NEARLY_ALL = 0.9
 
 
 def read_staging(
@@ -56,7 +58,7 @@ def _decided(
     """Give each epoch's stage by labels of equal standing, and whether they cover half of it."""
     scored = [name for name in dict.fromkeys(names) if name != UNSCORED]
     overlaps = [covered(spans[names == name], onsets, onsets + epoch) for name in scored]
-    claims = np.reshape(overlaps, (len(scored), len(onsets))) > 0.51 * epoch
+    claims = np.reshape(overlaps, (len(scored), len(onsets))) > epoch / 2 + 2 * TOLERANCE
     if (contested := np.flatnonzero(claims.sum(0) > 1)).size:
         rivals = [
             name for name, claim in zip(scored, claims[:, contested[0]], strict=True) if claim
@@ -110,10 +112,11 @@ def read_reference(timeline: Timeline, owners: Owners, mapping: Codes) -> Stagin
     # A label that was drawn over the scoring, off its grid or without its extras, corrects it.
     origins = onsets[(np.searchsorted(onsets, spans.mean(1)) - 1).clip(0)]
     regular = on_grid(spans, origins[:, None], epoch, timeline.tolerance) | timeline.at_edge(spans)
-    marked = ledger.by_extras(
-        timeline, owners.track.names != "", ledger.REFERENCE_EXTRAS["scorer"]
-    )[rows]
-    first = marked if marked.any() else regular.all(1)
+    regular, single = regular.all(1), spans[:, 1] - spans[:, 0] < epoch + timeline.tolerance
+    if single.mean() > _NEARLY_ALL:  # a label an epoch, so a longer one was drawn
+        regular &= single
+    marked = ledger.marked_theirs(timeline, owners.track.names != "")[rows]
+    first = marked if marked.any() else regular
     stages = largest_overlap(spans, names, onsets, epoch)
     for layer in (first, ~first):
         decided, enough = _decided(spans[layer], names[layer], onsets, epoch)
@@ -160,9 +163,7 @@ def _extras_of_epochs(
 ) -> list[dict[str, Any]]:
     """Give the extras of each epoch's label, also where that has been renamed since."""
     rows = owners.written_rows.copy()
-    changed = np.zeros(len(timeline), bool)
-    changed[owners.corrections] = True
-    for row in np.flatnonzero(ledger.by_extras(timeline, changed, f"{ledger.PACKAGE} {TASK}")):
+    for row in owners.corrections[owners.marked[owners.corrections]]:
         epoch = epoch_at(onsets, EPOCH_SECONDS, timeline.spans[row].mean())
         was = str(timeline.extras[row].get("written")).partition("|")[0].rpartition(" ")[2]
         if epoch >= 0 and rows[epoch] < 0 and was == owners.written.names[epoch]:
@@ -192,9 +193,11 @@ def read_ours(timeline: Timeline, owners: Owners, mapping: Codes) -> Staging | N
         return None
     if (np.diff(written_onsets) < EPOCH_SECONDS / 2 - timeline.tolerance).any():
         raise ValueError(
-            "The Raw holds two stagings by a model for the same time. Keep one: run "
-            "raw.sleep.stage(keep_corrections=False), which replaces both."
+            "The Raw holds two stagings by a model for the same time. Keep one, as with "
+            "raw.set_annotations(staging.to_annotations()). Scoring again with "
+            "keep_corrections=False replaces both, and drops any person's review of either."
         )
+    ledger.refuse_misplaced(timeline, owners.headings)
     standing = np.r_[owners.intact, owners.corrections]
     refuse_unknown_labels(timeline, owners, standing, written_onsets, EPOCH_SECONDS, mapping)
     model = _model_staging(
@@ -204,7 +207,7 @@ def read_ours(timeline: Timeline, owners: Owners, mapping: Codes) -> Staging | N
     spans, names = timeline.spans[owners.corrections], owners.track.names[owners.corrections]
     first, last = spans.min(initial=np.inf), min(spans.max(initial=0), timeline.seconds)
     onsets = filled_grid(written_onsets, EPOCH_SECONDS, first, last)
-    index = epoch_at(written_onsets, EPOCH_SECONDS, onsets + 1)
+    index = epoch_at(written_onsets, EPOCH_SECONDS, onsets + timeline.tolerance)
     known = index >= 0
     before = np.where(known, written.names[index], UNSCORED)
     was_edited = known & (written.verbs[index] == Verb.KEPT)

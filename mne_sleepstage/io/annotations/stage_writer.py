@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 from mne.io import BaseRaw
 
-from ...core.epochs import INSTANT, epoch_at, filled_grid
-from ...core.intervals import covered, runs
+from ...core.epochs import epoch_at, filled_grid
+from ...core.intervals import holds, runs
 from ...core.stages import EPOCH_SECONDS
 from ...core.timeline import TOLERANCE, Mark, Timeline, replace_annotations
 from ...results.staging import Staging
 from . import ledger
 from .ledger import Accepted, Verb
-from .ownership import Owners, note_ticks, stale_declarations
+from .ownership import Owners, note_ticks, stale_declarations, tell_of_reference
 from .stage_labels import CHECK, CODES, TASK, checked_marks, label_text, stage_owners
 from .stage_reader import read_ours, read_reference
 
@@ -95,7 +95,7 @@ def model_marks(staging: Staging, prefix: str = "") -> list[Mark]:
                 stretch[0, 0],
                 stretch[-1, 1],
                 staging.provenance,
-                beside=[TASK] * bool(prefix),
+                beside=[TASK] if prefix else [],
                 accepted=accepted,
                 extras=shared,
             )
@@ -107,9 +107,27 @@ def _with_earlier_work(staging: Staging, earlier: Staging | None) -> Staging:
     """Keep the stage of every epoch that a person has checked, also outside the new staging."""
     if earlier is None or not earlier.checked.any():
         return staging
+    starts_sooner, ends_later = (staging.onsets[[0, -1]] - earlier.onsets[[0, -1]]) * [-1, 1]
+    reaches_further = max(starts_sooner, ends_later) > EPOCH_SECONDS / 2
+    is_repeat = (len(staging), staging.model) == (len(earlier), earlier.model) and np.allclose(
+        staging.onsets, earlier.onsets, rtol=0, atol=TOLERANCE
+    )
+    if earlier.provenance.reviewed and not reaches_further and not is_repeat:
+        return earlier
     first, last = earlier.onsets[earlier.checked][[0, -1]]
     onsets = filled_grid(staging.onsets, EPOCH_SECONDS, first, last + EPOCH_SECONDS)
     staging, earlier = staging.on_epochs(onsets), earlier.on_epochs(onsets)
+
+    # Where a person agreed with the earlier scoring it stands, and is nobody's correction.
+    agreed = earlier.checked & ~earlier.edited & (earlier.stages != staging.stages)
+    model = earlier.uncorrected()
+    if agreed.any() and model.classes == staging.classes:
+        staging = replace(
+            staging,
+            stages=np.where(agreed, model.stages, staging.stages),
+            proba=np.where(agreed[:, None], model.proba, staging.proba),
+            reasons=np.where(agreed, model.reasons, staging.reasons),
+        )
     edited = earlier.edited | (earlier.checked & (earlier.stages != staging.stages))
     kept = staging.with_decisions(earlier.stages, edited, earlier.checked)
     return replace(kept, accepted=kept.accepted or earlier.accepted)
@@ -120,8 +138,7 @@ def _decide_nothing(timeline: Timeline, owners: Owners, staging: Staging) -> np.
     rows = owners.corrections
     epochs = epoch_at(staging.onsets, EPOCH_SECONDS, timeline.spans[rows].mean(1))
     agrees = (epochs >= 0) & (staging.stages[epochs] == owners.track.names[rows])
-    was_ours = ledger.by_extras(timeline, owners.track.names != "", f"{ledger.PACKAGE} {TASK}")
-    return (timeline.lengths[rows] < EPOCH_SECONDS) & ~agrees & ~was_ours[rows]
+    return (timeline.lengths[rows] < EPOCH_SECONDS) & ~agrees & ~owners.marked[rows]
 
 
 def _rewrite(
@@ -135,7 +152,6 @@ def _rewrite(
 ) -> None:
     """Put `staging` in place of ours and of its corrections, which it has taken up or `drop`s."""
     corrections = owners.corrections
-    decided = _spans(staging)[staging.checked]
     idle = _decide_nothing(timeline, owners, staging) & (not drop)
     notes = np.r_[owners.notes, corrections[idle]]
     gone = [
@@ -148,20 +164,17 @@ def _rewrite(
         checked_marks(timeline),
     ]
     marks = model_marks(staging, owners.prefix)
+    renamed = {}
     if accept:
         # Other programs would take a note that lasts for a second stage of its epoch.
-        lasting = notes[timeline.lengths[notes] > INSTANT]
-        marks += [
-            timeline.mark(row)._replace(text=f"Note: {timeline.texts[row]}") for row in lasting
-        ]
+        renamed = {
+            row: f"Note: {timeline.texts[row]}" for row in notes[~timeline.is_instant[notes]]
+        }
         asked = np.flatnonzero(timeline.texts == CHECK)
-        gone += [
-            lasting,
-            asked[covered(decided, *timeline.spans[asked].T) >= timeline.lengths[asked] / 2],
-        ]
+        gone.append(asked[holds(_spans(staging)[staging.checked], timeline.spans[asked].mean(1))])
     else:
         marks += note_ticks(timeline, owners, notes)
-    replace_annotations(raw, np.unique(np.concatenate(gone)), marks)
+    replace_annotations(raw, np.unique(np.concatenate(gone)), marks, renamed)
 
 
 def write_staging(raw: BaseRaw, staging: Staging, *, keep_corrections: bool = True) -> Staging:
@@ -173,26 +186,44 @@ def write_staging(raw: BaseRaw, staging: Staging, *, keep_corrections: bool = Tr
         return staging
     if keep_corrections:
         staging = _with_earlier_work(staging, read_ours(timeline, owners, {}))
+    tell_of_reference(owners)
     _rewrite(raw, timeline, owners, staging, drop=not keep_corrections)
     return staging
 
 
+def _fold_reference(raw: BaseRaw, reference: Staging, *, split_runs: bool) -> None:
+    """Give a reference one label an epoch, each with the extras of the label that it comes from."""
+    timeline, owners = stage_owners(Timeline.from_raw(raw))
+    rows = owners.reference[np.argsort(timeline.starts[owners.reference], kind="stable")]
+    lasting = rows[~timeline.is_instant[rows]]
+    drawn_over = (timeline.stops[lasting[:-1]] - timeline.starts[lasting[1:]] > 1).any()
+    if not drawn_over and not (split_runs and len(rows) < len(reference)):
+        return
+    *labels, heading = reference_marks(reference)
+    sources = rows[(np.searchsorted(timeline.starts[rows], _spans(reference).mean(1)) - 1).clip(0)]
+    marks = [
+        label._replace(extras=timeline.extras_of(row) | ledger.REFERENCE_EXTRAS)
+        for label, row in zip(labels, sources, strict=True)
+    ]
+    declarations = ledger.heading_rows(timeline, TASK, ledger.PERSON)
+    replace_annotations(raw, np.r_[owners.reference, declarations], [*marks, heading])
+
+
 def accept_staging(raw: BaseRaw, *, only_checked: bool) -> None:
-    """Leave one label an epoch, of ours and of a reference, and record that ours were reviewed."""
+    """Leave one label an epoch, and record that ours were reviewed unless a reference was."""
     timeline, owners = stage_owners(Timeline.from_raw(raw))
     reference, ours = read_reference(timeline, owners, {}), read_ours(timeline, owners, {})
     if ours is not None:
-        accepted = replace(ours, checked=ours.checked | (not only_checked), accepted=True)
-        _rewrite(raw, timeline, owners, accepted, accept=True)
-    if reference is None:
-        return
-    timeline, owners = stage_owners(Timeline.from_raw(raw))
-    one_each = len(owners.reference) == len(reference) and np.allclose(
-        np.sort(timeline.starts[owners.reference]), reference.onsets, atol=timeline.tolerance
-    )
-    if not one_each:
-        declarations = ledger.heading_rows(timeline, TASK, ledger.PERSON)
-        replace_annotations(raw, np.r_[owners.reference, declarations], reference_marks(reference))
+        if reference is None:
+            scored = holds(
+                ledger.heading_spans(owners.headings), ours.onsets + timeline.tolerance * 2
+            )
+            ours = replace(
+                ours, checked=ours.checked | (scored & (not only_checked)), accepted=True
+            )
+        _rewrite(raw, timeline, owners, ours, accept=True)
+    if reference is not None:
+        _fold_reference(raw, reference, split_runs=ours is None)
 
 
 def ask_for_checks(raw: BaseRaw, onsets: Iterable[float], length: float) -> None:

@@ -1,30 +1,31 @@
 """Turn the rows of a scoring file into a staging, with the events that came with it."""
 
 import re
-from collections import Counter
 from dataclasses import replace
+from itertools import compress
 
 import mne
 import numpy as np
 
-from ...core.epochs import epochs_between, find_grid, largest_overlap, until_next
-from ...core.intervals import covered
+from ...core.epochs import (
+    epochs_between,
+    find_grid,
+    largest_overlap,
+    lasts_whole_epochs,
+    until_next,
+)
+from ...core.intervals import covered, holds
 from ...core.stages import ALL_STAGES, UNSCORED
 from ...core.timeline import TOLERANCE, Mark, Timeline, as_annotations
-from ...core.vocabulary import BESIDE, SCHEMES, event_of, mentions_breathing, stage_of
+from ...core.vocabulary import BESIDE, SCHEMES, event_of, stage_of, unknown_respiratory_label
 from ...results.sleep_statistics import pair_lights
 from ...results.staging import Staging
 from ..annotations import ledger
 from ..annotations.recovery import OLD_SUMMARY
-from ..annotations.stage_labels import CODES, TASK
+from ..annotations.stage_labels import CODES, TASK, Codes
 from ..annotations.stage_reader import read_staging
 from . import times
 from .entries import Entry, Scoring
-
-Codes = dict[str, str | None]
-
-# A label that a file has this often is a kind of event, and no technician's note.
-_USED_AS_EVENT = 3
 
 
 def code_key(label: str) -> str:
@@ -66,9 +67,24 @@ def to_staging(scoring: Scoring, codes: Codes) -> Staging:
         return exported
     entries = [entry for entry in scoring.entries if not entry.label.startswith(ledger.PREFIX)]
     staging = _from_entries(entries, codes)
-    if scoring.model is None:
-        return staging
-    return replace(staging, model=scoring.model, proba=np.full(staging.proba.shape, np.nan))
+    return staging if scoring.model is None else _as_models(staging, scoring)
+
+
+def _as_models(staging: Staging, scoring: Scoring) -> Staging:
+    """Give one of our own tables of stages its model, and what a person has done to it."""
+
+    def flagged(column: str) -> np.ndarray:
+        spans = [
+            (one.onset, one.onset + one.duration) for one in scoring.entries if column in one.flags
+        ]
+        return holds(np.array(spans), staging.onsets + staging.epoch_seconds / 2)
+
+    edited = flagged("edited")
+    stages, proba = np.where(edited, UNSCORED, staging.stages), np.full(staging.proba.shape, np.nan)
+    model = replace(
+        staging, stages=stages, proba=proba, model=scoring.model, accepted=scoring.accepted
+    )
+    return model.with_decisions(staging.stages, edited, flagged("checked"))
 
 
 def _from_export(timeline: Timeline, codes: Codes) -> Staging | None:
@@ -83,6 +99,8 @@ def _from_export(timeline: Timeline, codes: Codes) -> Staging | None:
     mapping = {
         text: codes[code_key(text)] for text in set(timeline.texts) if code_key(text) in codes
     }
+    events = {text: name for text, name in mapping.items() if name and name not in CODES}
+    timeline = replace(timeline, texts=timeline.translated(lambda text: events.get(text, text)))
     if (staging := read_staging(timeline, None, mapping)) is None:
         return None
     stage_ledger = (
@@ -96,19 +114,9 @@ def _from_export(timeline: Timeline, codes: Codes) -> Staging | None:
     return replace(staging, events=as_annotations(list(map(timeline.mark, np.flatnonzero(kept)))))
 
 
-def _refuse_unknown_events(unknown: list[Entry]) -> None:
-    counts = Counter(one.label for one in unknown if one.duration and mentions_breathing(one.label))
-    for entry in unknown:
-        if counts[entry.label] >= _USED_AS_EVENT:
-            raise ValueError(
-                f"{entry.place} has the label {entry.label!r}, which may be a respiratory event. Say "
-                f"what it means, as in mapping={{{entry.label!r}: 'Hypopnea'}}, or map it to None."
-            )
-
-
 def _from_entries(entries: list[Entry], codes: Codes) -> Staging:
     labels = {entry.label for entry in entries}
-    codes = _numbers_beside_letters(labels) | {
+    codes = dict(_numbers_beside_letters(labels)) | {
         code_key(label): code for label, code in codes.items()
     }
     meaning = {label: codes.get(code_key(label), stage_of(label)) for label in labels}
@@ -121,7 +129,10 @@ def _from_entries(entries: list[Entry], codes: Codes) -> Staging:
         if stage and stage not in (*ALL_STAGES, UNSCORED):  # a mapping names an event
             events.append((entry.onset, entry.duration, stage))
         elif stage and (
-            entry.is_stage or not explicit or code_key(entry.label) in codes or entry.duration >= 20
+            entry.is_stage
+            or not explicit
+            or code_key(entry.label) in codes
+            or lasts_whole_epochs(np.array(entry.duration))
         ):
             staged.append(entry)
         elif name := event_of(entry.label):
@@ -130,20 +141,20 @@ def _from_entries(entries: list[Entry], codes: Codes) -> Staging:
             raise _unknown(entry, entries)
         else:
             unknown.append(entry)
-    _refuse_unknown_events(unknown)
+    if label := unknown_respiratory_label(entry.label for entry in unknown if entry.duration):
+        place = next(entry.place for entry in unknown if entry.label == label)
+        raise ValueError(
+            f"{place} has the label {label!r}, which may be a respiratory event. Say what it means, "
+            f"as in mapping={{{label!r}: 'Hypopnea'}}, or map it to None."
+        )
     staged.sort(key=lambda entry: entry.onset)
     onsets, durations = np.reshape([entry[:2] for entry in staged], (-1, 2)).T
     spans = np.column_stack([onsets, onsets + until_next(onsets, durations)])
-    for entry in unknown:  # an event that fills a hole in the hypnogram is a stage after all
-        fills = (
-            entry.duration >= 20
-            and entry.duration % 10 == 0
-            and not entry.label.lower().startswith("bad")
-        )
-        if (
-            fills
-            and covered(spans, np.array(entry.onset), np.array(entry.onset + entry.duration)) < 1
-        ):
+    starts, lengths = np.reshape([entry[:2] for entry in unknown], (-1, 2)).T
+    # An event that fills a hole in the hypnogram is a stage after all.
+    fills = lasts_whole_epochs(lengths) & (covered(spans, starts, starts + lengths) < 1)
+    for entry in compress(unknown, fills):
+        if not entry.label.lower().startswith("bad"):
             raise _unknown(entry, entries)
     if not staged:
         raise ValueError(

@@ -18,6 +18,8 @@ class Entry(NamedTuple):
     #: Whether the format says that this is a stage, and not just any event.
     is_stage: bool = False
     extras: Mapping[str, Any] | None = None
+    #: Which of the columns ``edited`` and ``checked`` hold 1, in one of our own tables.
+    flags: tuple[str, ...] = ()
 
 
 @dataclass
@@ -31,3 +33,5 @@ class Scoring:
     start: datetime | None = None
     #: The name of the model whose output the file is, where only its columns or sidecar say so.
     model: str | None = None
+    #: Whether a person has accepted that output.
+    accepted: bool = False

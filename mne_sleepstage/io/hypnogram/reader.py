@@ -11,9 +11,10 @@ from ...core.files import PathLike
 from ...core.stages import ALL_STAGES, UNSCORED
 from ...core.vocabulary import SCHEMES, event_of, stage_of
 from ...results.staging import Staging
+from ..annotations.stage_labels import Codes
 from . import times
 from .annotation_files import read_annotation_file
-from .conversion import Codes, code_key, to_staging
+from .conversion import code_key, to_staging
 from .entries import Scoring
 from .table import read_table
 from .xml import read_xml
@@ -106,7 +107,7 @@ def _codes(mapping: Mapping[str | int, str | None] | str | None, scheme: str | N
         raise ValueError(
             f"scheme={scheme!r} is not known. Pass one of {', '.join(SCHEMES)}, or a mapping."
         )
-    codes: Codes = {}
+    codes: dict[str, str | None] = {}
     for label, meaning in [
         *SCHEMES.get((scheme or "").lower(), {}).items(),
         *(mapping or {}).items(),

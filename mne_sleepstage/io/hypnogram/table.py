@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from charset_normalizer import from_bytes
 
-from ...core.stages import EPOCH_SECONDS
+from ...core.stages import ALL_STAGES, EPOCH_SECONDS
 from ...core.text import words
 from ...core.vocabulary import event_of, says_stage, stage_of
 from ..annotations.ledger import UNKNOWN_MODEL
@@ -25,6 +25,7 @@ _ONSET = rf"^(epoch )?({_STARTS}){_UNIT}"
 _DURATION = rf"^(epoch )?(dur(ation)?|length){_UNIT}"
 _END = rf"^(epoch )?(end|stop)( ?time)?{_UNIT}"
 _EPOCH = r"^epochs?( (no|nr|num|number|index|id))?$"
+_MOST_SCORERS = 12
 _SECONDS_PER = {
     "ms": 0.001,
     "min": 60,
@@ -197,17 +198,20 @@ def _sidecar_codes(path: Path, column: str) -> dict[str, str]:
     return {code: stage for code, text in levels.items() if (stage := stage_of(str(text)))}
 
 
-def _model_of(path: Path, header: list[str], body: list[Row]) -> str | None:
-    """Tell one of our own tables by its sidecar, or by probabilities that no person gives."""
-    if not any(name.startswith("p_") for name in header):
-        return None
+def _model_of(path: Path, header: list[str], body: list[Row]) -> tuple[str | None, bool]:
+    """Tell one of our own tables by its sidecar or its probabilities, and whether it was accepted."""
+    columns = [header.index(name) for stage in ALL_STAGES if (name := f"p_{stage}") in header]
+    if not columns:
+        return None, False
     sidecar = path.with_suffix(".json")
     described = json.loads(sidecar.read_bytes()) if sidecar.is_file() else {}
     if "FormatVersion" in described:
-        return None if described.get("Reviewed") else described["Model"]["Name"]
-    columns = [index for index, name in enumerate(header) if name.startswith("p_")]
-    values = (times.number(row.cell(index)) for row in body for index in columns)
-    return UNKNOWN_MODEL if any(value not in (None, 0, 1) for value in values) else None
+        return described["Model"]["Name"], described.get("Accepted", False)
+    # A person's probabilities are 0 or 1, and those of a consensus are shares of a few votes.
+    values = np.array([times.number(row.cell(index)) or 0 for row in body for index in columns])
+    votes = values[:, None] * np.arange(1, _MOST_SCORERS + 1)
+    is_share = np.isclose(votes, votes.round(), rtol=0, atol=1e-3).any(1)
+    return None if is_share.all() else UNKNOWN_MODEL, False
 
 
 def _domino_events(body: list[Row]) -> list[Row]:
@@ -240,7 +244,7 @@ def read_table(
         onset, end = None, onset
 
     scoring = Scoring([], _sidecar_codes(path, header[label]))
-    scoring.model = _model_of(path, header, body)
+    scoring.model, scoring.accepted = _model_of(path, header, body)
     length = epoch_seconds or EPOCH_SECONDS
     durations = np.full(len(body), float(epoch_seconds or 0) if onset is not None else length)
     if duration is not None:
@@ -262,6 +266,7 @@ def read_table(
         durations = (_seconds(body, end, names[end]) - (scoring.clock or 0) - onsets) % times.DAY
     _refuse_several_runs(header, body, onsets, label)
 
+    flag_columns = {name: names.index(name) for name in ("edited", "checked") if name in names}
     only_stages = onset is None or (
         header_row is not None and bool(re.search(_STAGE, names[label]))
     )
@@ -272,7 +277,8 @@ def read_table(
                 continue
             text = "?"
         is_stage = says_stage(text) or ((only_stages or not header_row) and not event_of(text))
-        scoring.entries.append(Entry(start, span, text, f"line {row.line}", is_stage))
+        flags = tuple(name for name, index in flag_columns.items() if row.cell(index) == "1")
+        scoring.entries.append(Entry(start, span, text, f"line {row.line}", is_stage, flags=flags))
     if onset is None and duration is None and epoch_seconds is None:
         _refuse_seconds([entry.label for entry in scoring.entries])
     return scoring
