@@ -186,9 +186,16 @@ def as_annotations(marks: Sequence[Mark], origin: datetime | None = None) -> Ann
 def replace_annotations(
     raw: BaseRaw, rows: np.ndarray, marks: Sequence[Mark], renamed: Mapping[int, str] | None = None
 ) -> None:
-    """Delete the annotations with the numbers `rows`, give others a new text, and add `marks`."""
+    """Delete the annotations with the numbers `rows`, give others a new text, and add `marks`.
+
+    Like MNE's own annotations, those end with the data at the latest.
+    """
     for row, text in (renamed or {}).items():
         raw.annotations.description[row] = text
     # set_annotations would shift the others on a cropped Raw that has no meas_date.
     raw.annotations.delete(rows[rows < len(raw.annotations)])
-    raw.annotations.append(**_columns(marks, raw.first_time))
+    end = duration(raw)
+    inside = [
+        mark._replace(duration=min(mark.duration, max(end - mark.onset, 0))) for mark in marks
+    ]
+    raw.annotations.append(**_columns(inside, raw.first_time))

@@ -23,6 +23,8 @@ from .recovery import old_summaries
 
 # Any crop that is longer than this holds a clock, which places the stored findings in it.
 _CLOCK_EVERY = 600
+# An EDF export, and rounding to whole seconds, may add this much that nobody could have reviewed.
+_PADDING = 2
 
 
 def declaration(kind: EventKind, names: set[str], start: float, stop: float) -> list[Mark]:
@@ -147,7 +149,10 @@ def _accepted_findings(new: Findings, earlier: Findings, accepted: np.ndarray) -
 
 def _with_earlier_work(events: SomeEvents, earlier: SomeEvents) -> SomeEvents:
     """Keep a person's events and deletions, and all that a person has accepted."""
-    kind, review = events.kind, earlier.review
+    kind, seconds = events.kind, events.findings.seconds
+    unseen = outside(earlier.review.accepted, 0, seconds)
+    accepted = outside(unseen[np.diff(unseen)[:, 0] > _PADDING], 0, seconds)
+    review = replace(earlier.review, accepted=accepted)
     differing = [
         key
         for key in kind.criteria

@@ -197,7 +197,9 @@ def sort_out(timeline: Timeline, track: Track, headings: list[Heading], ticks: T
         ticks.only(Verb.WROTE, Verb.KEPT),
     )
     as_written = track.plain & (marked_ours | ~has_extras)
-    written_rows = _claim(timeline, track, written, np.flatnonzero(candidates), as_written)
+    written_rows = _claim(
+        timeline, track, written, np.flatnonzero(candidates & ~timeline.is_instant), as_written
+    )
     changed = _without(candidates, written_rows)
 
     theirs = labels & ~may_be_ours & ~surely_ours
