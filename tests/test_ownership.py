@@ -77,6 +77,7 @@ def test_a_label_is_a_whole_name(label, name):
         ([3600], 15, "Biocal: simulate apnea"),
         ([3600], 0, "Apnea"),
         ([3600], 45, "Quiet"),
+        ([20, 60], 10, "Central apnea"),
     ],
 )
 def test_notes_change_nothing(raw, tmp_path, onsets, length, text):

@@ -208,6 +208,25 @@ def _rewrite(raw: BaseRaw, timeline: Timeline, families: list[Owners], events: E
     replace_annotations(raw, np.unique(np.concatenate(gone)), marks, renamed)
 
 
+def _without_calibration(timeline: Timeline, owners: Owners, events: Events) -> Owners:
+    """Take labels that all lie in wake for notes, such as a breath that is held for the sensors."""
+    if not owners.is_reference_new or not events.counts_sleep:
+        return owners
+    rows = [
+        {
+            "onset": timeline.starts[row],
+            "duration": timeline.lengths[row],
+            "type": owners.track.names[row],
+        }
+        for row in owners.reference
+    ]
+    if len(events.replace(events=rows).events):
+        return owners
+    return replace(
+        owners, reference=owners.reference[:0], notes=np.r_[owners.notes, owners.reference]
+    )
+
+
 def write_events(raw: BaseRaw, events: SomeEvents, *, keep_corrections: bool = True) -> SomeEvents:
     """Write events in place of ours, and give them as they then stand. A person's are only added."""
     timeline, families = event_owners(Timeline.from_raw(raw), events.kind)
@@ -217,6 +236,7 @@ def write_events(raw: BaseRaw, events: SomeEvents, *, keep_corrections: bool = T
         return events
     if keep_corrections and (earlier := read_ours(timeline, type(events), families, None)):
         events = _with_earlier_work(events, _keeping_doubtful(timeline, families, earlier))
+    families[0] = _without_calibration(timeline, families[0], events)
     tell_of_reference(families[0])
     _rewrite(raw, timeline, families, events)
     return events

@@ -70,6 +70,12 @@ class Owners:
         return bool(len(self.reference)) or any("found" in one.facts for one in self.declared)
 
     @property
+    def is_reference_new(self) -> bool:
+        """Whether there is a reference that nobody has declared, and that we have not yet met."""
+        met = any(self.track.family in one.beside for one in self.headings)
+        return self.has_reference and not self.declared and not met
+
+    @property
     def prefix(self) -> str:
         """What our labels must start with when they are written now."""
         return BESIDE_PREFIX if self.has_reference else ""
@@ -248,10 +254,7 @@ def prefers_reference(timeline: Timeline, owners: Owners) -> bool:
 
 def tell_of_reference(owners: Owners) -> None:
     """Say that labels which nobody has declared a scoring will be used in place of ours."""
-    is_news = not owners.declared and not any(
-        owners.track.family in one.beside for one in owners.headings
-    )
-    if owners.has_reference and is_news:
+    if owners.is_reference_new:
         logger.warning(
             f"The Raw has {len(owners.reference)} label(s) of {owners.track.family} by a person, which "
             f"reports and from_annotations use by default. Ours are beside them as {BESIDE_PREFIX}...: "
