@@ -1,4 +1,8 @@
-"""Features of each minute of SpO2 and of heartbeats, for the detector of disturbed breathing."""
+"""Features of each minute of SpO2 and of heartbeats, for the detector of disturbed breathing.
+
+The windows, and the floors that keep noise out of a logarithm, are no thresholds: the networks were
+trained on them. Changing one needs a new `RECIPE`.
+"""
 
 from collections.abc import Mapping
 
@@ -10,7 +14,15 @@ from ..signals.blocks import bridge_gaps
 
 RECIPE = 1
 SIGNALS = ("spo2", "beats")
+#: An adult's beats are this many seconds apart: 200 to 27 a minute.
+SHORTEST_BEAT, LONGEST_BEAT = 0.3, 2.2
 
+# An interval that is off the median of so many by this share is an ectopic or a missed beat.
+_NEIGHBOURS, _ECTOPIC = 7, 0.3
+# A minute is judged if it has a signal for this share of its time.
+_PRESENT = 0.5
+# Features are cut off at so many standard deviations.
+_OUTLIER = 5
 # Apneas recur every 25 to 100 s, and breaths every 2.5 to 7 s.
 _SPO2_CENTRES = np.geomspace(0.007, 0.06, 5)
 _BEAT_CENTRES = np.geomspace(0.006, 0.42, 14)
@@ -58,14 +70,22 @@ def _periodicity(series: np.ndarray, shift: int = 0) -> list[np.ndarray]:
     return [lags[:, 22:].max(1), lags[:, 8:].min(1), np.log(22 + lags[:, 22:].argmax(1)) - 4]
 
 
-def _relative(columns: np.ndarray, valid: np.ndarray) -> np.ndarray:
-    return columns - np.median(columns[valid], axis=0) if valid.any() else columns * 0
+def _relative(columns: np.ndarray, typical: np.ndarray) -> np.ndarray:
+    return columns - np.median(columns[typical], axis=0) if typical.any() else columns * 0
 
 
-def spo2_features(spo2: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _typical(valid: np.ndarray, night: np.ndarray | None) -> np.ndarray:
+    """Mark the minutes that the others are compared with: those of the `night`, if it has any."""
+    return valid if night is None or not (valid & night).any() else valid & night
+
+
+def spo2_features(
+    spo2: np.ndarray, night: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """Describe each minute of cleaned SpO2 at 1 Hz, and mark the minutes that have a signal."""
     present = _minutes(np.isfinite(spo2).astype(float)).mean(1)
-    valid = present >= 0.5
+    valid = present >= _PRESENT
+    typical = _typical(valid, night)
     series = ndimage.uniform_filter1d(bridge_gaps(spo2), 5)
     highest = ndimage.maximum_filter1d(series, 51, origin=25)
     lowest = ndimage.minimum_filter1d(series, 31, origin=15)
@@ -77,20 +97,20 @@ def spo2_features(spo2: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     powers = np.log(_band_powers(series, _SPO2_CENTRES, 25) + 0.01) / 2
     # What counts as a dip differs between people, so the shape is also given in local units.
     local = _minutes(swing, 25, 360).std(1, keepdims=True) + 0.3
-    whole_night = np.quantile(spread[valid, 1], (0.25, 0.5, 0.9)) if valid.any() else np.zeros(3)
+    whole_night = np.quantile(spread[typical, 1], (0.25, 0.5, 0.9)) if valid.any() else np.zeros(3)
     columns = [
         *(_minutes(part, 25, 110).reshape(-1, 11, 10).max(2) for part in (falls, rises)),
         _minutes(swing, 25, 120).reshape(-1, 24, 5).mean(2) / local,
         np.log(local),
         np.tile(whole_night, (len(valid), 1)),
-        np.searchsorted(np.sort(spread[valid, 1]), spread) / max(valid.sum(), 1),
+        np.searchsorted(np.sort(spread[typical, 1]), spread) / max(typical.sum(), 1),
         spread,
         powers,
-        _relative(np.column_stack([spread[:, 1], powers[:, 2]]), valid),
+        _relative(np.column_stack([spread[:, 1], powers[:, 2]]), typical),
         *(np.log1p(np.abs(np.diff(rows)).sum(1)) for rows in windows),
         np.log(102 - windows[1].min(1)),
         np.log(102 - windows[1].max(1)),
-        np.arcsinh(_relative(windows[1].mean(1), valid)),
+        np.arcsinh(_relative(windows[1].mean(1), typical)),
         *_periodicity(swing, 25),
         np.arcsinh(_skew(_minutes(np.gradient(swing), 25, 180))),
         present,
@@ -99,16 +119,22 @@ def spo2_features(spo2: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def beat_features(
-    times: np.ndarray, intervals: np.ndarray, seconds: int
+    times: np.ndarray, intervals: np.ndarray, seconds: int, night: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Describe each minute of heartbeat intervals that end at `times`, and mark usable minutes."""
-    usual = ndimage.median_filter(intervals, 7, mode="mirror") if len(intervals) else intervals
-    normal = (intervals > 0.3) & (intervals < 2.2) & (np.abs(intervals - usual) < 0.3 * usual)
+    usual = (
+        ndimage.median_filter(intervals, _NEIGHBOURS, mode="mirror")
+        if len(intervals)
+        else intervals
+    )
+    normal = (intervals > SHORTEST_BEAT) & (intervals < LONGEST_BEAT)
+    normal &= np.abs(intervals - usual) < _ECTOPIC * usual
     normal &= (times >= 0) & (times < seconds)
     times, intervals = times[normal], intervals[normal]
     minute, n_minutes = (times // 60).astype(int), -(-seconds // 60)
     present = np.bincount(minute, intervals, n_minutes) / 60
-    valid = present >= 0.5
+    valid = present >= _PRESENT
+    typical = _typical(valid, night)
     if not valid.any():
         times, intervals, minute = np.array([0.0, 1]), np.ones(2), np.zeros(2, int)
 
@@ -141,9 +167,9 @@ def beat_features(
     columns = [
         powers,
         powers - powers.mean(1, keepdims=True),
-        _relative(powers, valid),
+        _relative(powers, typical),
         sizes,
-        _relative(sizes, valid),
+        _relative(sizes, typical),
         _minutes(slow, 10, 80).reshape(-1, 8, 10).mean(2) / scale,
         3 * _minutes(waxing.real, 10, 80).reshape(-1, 8, 10).mean(2),
         *(_correlation(around, _minutes(part, 0, 180)) for part in (waxing.real, waxing.imag)),
@@ -168,7 +194,7 @@ def minute_inputs(
     for name in SIGNALS:
         mean, deviation = scaling[name]
         features, valid = signals.get(name, (mean, np.zeros(n_minutes, bool)))
-        columns.append(((features - mean) / deviation).clip(-5, 5) * valid[:, None])
+        columns.append(((features - mean) / deviation).clip(-_OUTLIER, _OUTLIER) * valid[:, None])
         flags.append(valid)
     return np.column_stack(columns + flags).astype(np.float32)
 

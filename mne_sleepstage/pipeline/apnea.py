@@ -11,6 +11,8 @@ from mne.utils import logger
 
 from ..bundles.registry import Model, bundle_for
 from ..core.errors import MissingSignal
+from ..core.intervals import clipped, fill, merge
+from ..core.rules import ADULT, INFANT, RULES, Rules, rules_for_age
 from ..core.stages import UNSCORED
 from ..core.timeline import Timeline
 from ..core.vocabulary import HYPOPNEA
@@ -22,22 +24,28 @@ from ..events.breathing.assessment import (
     with_position,
 )
 from ..events.breathing.learned import learned_reductions, second_inputs
-from ..events.breathing.reductions import scored_spans
 from ..events.breathing.sensors import Sensors, choose_channels, read_sensors
 from ..events.breathing.traces import detect_beats, read_position
+from ..features.minutes import LONGEST_BEAT, SHORTEST_BEAT
 from ..io.annotations.event_writer import write_events
 from ..io.annotations.stage_reader import read_staging
 from ..io.annotations.stage_writer import write_staging
 from ..results.breathing import Breathing
-from ..results.breathing_method import AIRFLOW, SPO2, Confirmation, Method
+from ..results.breathing_method import AIRFLOW, DARK, SPO2, Confirmation, Method
 from ..results.findings import Findings
 from ..results.provenance import Provenance
+from ..results.sleep_statistics import lights_on
 from ..results.staging import Staging
 from ..results.study import Study
 from ..signals.channels import Pick, find_channels, listed
 from ..signals.checks import age_in_days, scored_span
 from ..signals.montage import candidate_leads, is_fast_enough
-from .stage import stage
+from .stage import fits_age, stage
+
+# An ECG with fewer beats a second than this has worked for too little of the recording.
+_FEWEST_BEATS = 0.1
+# Given beats are in seconds if at least this share of them, and so many, lie within the recording.
+_INSIDE, _FEWEST_GIVEN = 0.5, 10
 
 
 class NoBreathingSignal(MissingSignal):
@@ -56,6 +64,7 @@ def apnea(
     position: Pick = None,
     beats: Sequence[float] | np.ndarray | None = None,
     hypopnea_rule: Literal[3, 4] = 3,
+    rules: Literal["adult", "paediatric", "infant"] | None = None,
     adult_rules: bool = False,
     stage_first: bool = True,
     annotate: bool = True,
@@ -79,10 +88,14 @@ def apnea(
         Heartbeats found elsewhere, in seconds from the first sample, to use instead of `ecg`.
     hypopnea_rule : 3 | 4
         What confirms a hypopnea: a 3 % desaturation or an annotated arousal, or a 4 % desaturation.
+    rules : "adult" | "paediatric" | "infant" | None
+        The rules of events and severity. None chooses by the age in ``raw.info``: infant under one
+        year or with a newborn's stages, paediatric under 18, and otherwise adult.
     adult_rules : bool
-        Whether to score a subject who, as ``raw.info`` gives it, is under 18.
+        Whether to apply the adult rules at any age, as ``rules="adult"`` does.
     stage_first : bool
         Whether to stage a Raw that has EEG but no stages. Without stages, the index is an REI.
+        An infant is not staged here.
     annotate : bool
         Whether to add the events to `raw`, and any stages scored on the way. They replace those of
         an earlier call; annotations from anybody else stay. False gives the model's own events,
@@ -98,22 +111,34 @@ def apnea(
     """
     scored_span(raw, None, None)
     bundle = bundle_for("breathing", model)
-    _check_options(raw, hypopnea_rule, adult_rules=adult_rules)
-    picks = {"airflow": airflow, "thorax": thorax, "abdomen": abdomen, "spo2": spo2, "ecg": ecg}
-    found = find_channels(raw)
-    chosen = choose_channels(raw, found, {**picks, "position": position})
-    sensors = read_sensors(raw, found, chosen, with_events=airflow is not False)
-    beat_times = _beat_times(raw, beats, chosen["ecg"], sensors)
-
-    minutes = Findings(sensors.seconds)
-    if "minutes" in bundle.manifest:
-        minutes = minute_findings(sensors, beat_times, bundle)
-    if not (sensors.flow or sensors.spo2 is not None or minutes.series):
-        raise _nothing_to_score(raw, chosen)
-
     timeline = Timeline.from_raw(raw)
     staging = read_staging(timeline)
+    applied = choose_rules(raw, staging, rules, adult_rules=adult_rules)
+    if hypopnea_rule not in (applied.desaturation, applied.deep_desaturation):
+        raise ValueError(f"hypopnea_rule={hypopnea_rule!r} is not a rule. Pass 3 or 4 (percent).")
+    picks = {"airflow": airflow, "thorax": thorax, "abdomen": abdomen, "spo2": spo2, "ecg": ecg}
+    found = find_channels(raw)
+    chosen = choose_channels(raw, found, {**picks, "position": position}, applied)
+    sensors = read_sensors(raw, found, chosen, applied, with_events=airflow is not False)
+    beat_times = _beat_times(raw, beats, chosen["ecg"], sensors)
+
+    has_sensor = sensors.flow or sensors.spo2 is not None
+    if not has_sensor and not len(beat_times):
+        raise _nothing_to_score(raw, chosen)
+    if not has_sensor and applied != ADULT:
+        raise NoBreathingSignal(
+            f"There are only heartbeats, and the {applied.name} rules need airflow, belts or SpO2: "
+            "the estimate from heartbeats was learnt from adults. Name those channels, or pass "
+            f"{'adult_rules=True' if rules is None else 'rules=' + repr(ADULT.name)} to estimate anyway."
+        )
+
     new_staging = stage_if_possible(raw, found) if stage_first and staging is None else None
+    minutes = Findings(sensors.seconds)
+    if "minutes" in bundle.manifest and applied == ADULT:
+        asleep = _asleep(staging or new_staging, sensors.seconds)
+        minutes = minute_findings(sensors, beat_times, bundle, asleep)
+        if not (has_sensor or minutes.series):
+            raise _nothing_to_score(raw, chosen)
     learned = None
     if "seconds" in bundle.manifest:
         if not sensors.flow:
@@ -122,7 +147,10 @@ def apnea(
             )
         inputs = second_inputs(raw, sensors, sensors.flow, staging or new_staging)
         learned = learned_reductions(inputs, sensors.flow, bundle)
-    events, findings = assess(sensors, minutes, hypopnea_rule, learned)
+    events, findings = assess(
+        sensors, minutes, applied, hypopnea_rule, beats=beat_times, learned=learned
+    )
+    findings = _with_lights(findings, timeline)
     channels = dict(sensors.channels)
     if chosen["position"]:
         findings = with_position(findings, *read_position(raw, chosen["position"][0]))
@@ -143,17 +171,59 @@ def apnea(
     return breathing
 
 
+def choose_rules(
+    raw: BaseRaw, staging: Staging | None, name: str | None = None, *, adult_rules: bool = False
+) -> Rules:
+    """Give the rules that the caller named, or else those for the subject's age."""
+    if name is not None and name not in RULES:
+        raise ValueError(f"rules={name!r} is not known. Pass one of {list(RULES)}, or None.")
+    if adult_rules and name not in (None, ADULT.name):
+        raise ValueError(f"adult_rules=True contradicts rules={name!r}. Pass only one of them.")
+    if adult_rules or name:
+        return RULES[name or ADULT.name]
+    newborn = staging is not None and not staging.is_adult
+    return INFANT if newborn else rules_for_age(age_in_days(raw))
+
+
 def score_in_study(
     raw: BaseRaw, model: Model, study: Study, options: Mapping[str, Any]
-) -> Breathing | str:
-    """Score breathing as a step of a whole study, or say why not."""
-    newborn = study.staging is not None and not study.staging.is_adult
-    if (newborn or is_child(raw)) and not options.get("adult_rules"):
-        return "the rules are for adults. Pass adult_rules to apply them."
+) -> Breathing:
+    """Score breathing as a step of a whole study."""
     return apnea(raw, model, stage_first=False, **options)
 
 
-def measured_again(raw: BaseRaw, breathing: Breathing) -> Breathing:
+def restored(raw: BaseRaw, breathing: Breathing) -> Breathing:
+    """Complete a scoring that was read from annotations by what the Raw says besides."""
+    if breathing.model:
+        breathing = _measured_again(raw, breathing)
+    findings = _with_lights(breathing.findings, Timeline.from_raw(raw))
+    # A person's labels do not say which rules they follow.
+    if breathing.method.confirmation == Confirmation.ANNOTATION:
+        method = replace(breathing.method, rules=choose_rules(raw, breathing.staging).name)
+        if method != breathing.method:
+            findings = replace(findings, facts=findings.facts | method.to_facts())
+    return breathing if findings is breathing.findings else breathing.replace(findings=findings)
+
+
+def _with_lights(findings: Findings, timeline: Timeline) -> Findings:
+    """Note when the lights were off, in place of what an earlier reading of their markers gave."""
+    marked = [(off or 0, timeline.seconds if on is None else on) for off, on in lights_on(timeline)]
+    if not findings.spans or not (marked or DARK in findings.spans):
+        return findings
+    spans = {name: one for name, one in findings.spans.items() if name != DARK}
+    scored = merge(np.vstack(list(spans.values())))
+    dark = np.vstack([np.empty((0, 2)), *(clipped(scored, *one) for one in marked)])
+    return replace(findings, spans=(spans | {DARK: dark}) if len(dark) else spans)
+
+
+def _asleep(staging: Staging | None, seconds: int) -> np.ndarray | None:
+    if staging is None:
+        return None
+    onsets = staging.onsets[~np.isin(staging.stages, ("W", UNSCORED))]
+    return fill(np.column_stack([onsets, onsets + staging.epoch_seconds]), seconds)
+
+
+def _measured_again(raw: BaseRaw, breathing: Breathing) -> Breathing:
     """Measure in the signals what an export has dropped from the annotations, if they still can be."""
     findings, events = breathing.findings, breathing.all_events
     if findings.series:
@@ -164,24 +234,21 @@ def measured_again(raw: BaseRaw, breathing: Breathing) -> Breathing:
     )
     wanted = {"spo2": SPO2 in findings.spans or not findings.spans, "position": True}
     wanted |= dict.fromkeys(("airflow", "thorax", "abdomen"), needs_flow)
-    found = find_channels(raw)
+    found, rules = find_channels(raw), choose_rules(raw, breathing.staging)
     chosen = choose_channels(
         raw, found, {role: None if want else False for role, want in wanted.items()}
     )
     try:
-        sensors = read_sensors(raw, found, chosen)
+        sensors = read_sensors(raw, found, chosen, rules)
     except ValueError:  # filtered or re-referenced since, so those values stay unknown
         return breathing
     if needs_flow:
         if not sensors.flow:
             return breathing
         with_hypopneas = sensors.spo2 is not None or (events["type"] == HYPOPNEA).any()
-        method = Method(Confirmation.ANNOTATION if with_hypopneas else Confirmation.NONE)
-        findings = Findings(
-            findings.seconds,
-            {AIRFLOW: scored_spans(sensors.flow, np.empty((0, 2)))},
-            method.to_facts(),
-        )
+        confirmation = Confirmation.ANNOTATION if with_hypopneas else Confirmation.NONE
+        facts = Method(confirmation, rules=rules.name).to_facts()
+        findings = Findings(findings.seconds, {AIRFLOW: sensors.flow.scored_spans}, facts)
     if sensors.spo2 is not None:
         events, findings = with_oximetry(events, findings, sensors.spo2)
     if chosen["position"]:
@@ -194,33 +261,19 @@ def measured_again(raw: BaseRaw, breathing: Breathing) -> Breathing:
     )
 
 
-def is_child(raw: BaseRaw) -> bool:
-    days = age_in_days(raw)
-    return days is not None and days < int(18 * 365.25)
-
-
-def _check_options(raw: BaseRaw, hypopnea_rule: int, *, adult_rules: bool) -> None:
-    if hypopnea_rule not in (3, 4):
-        raise ValueError(f"hypopnea_rule={hypopnea_rule!r} is not a rule. Pass 3 or 4 (percent).")
-    if is_child(raw) and not adult_rules:
-        raise ValueError(
-            f"raw.info shows a child aged {(age_in_days(raw) or 0) / 365.25:.1f} years, and these are "
-            "the adult rules and severity limits. Pass adult_rules=True to apply them anyway."
-        )
-
-
 def _beat_times(
     raw: BaseRaw, beats: Sequence[float] | np.ndarray | None, ecg: list[str], sensors: Sensors
 ) -> np.ndarray:
     if beats is None:
         for name in ecg:
-            if len(times := detect_beats(raw, name)) > sensors.seconds / 10:
+            if len(times := detect_beats(raw, name)) > _FEWEST_BEATS * sensors.seconds:
                 sensors.channels["ecg"] = [name]
                 return times
         return np.empty(0)
     times = np.unique(np.asarray(beats, float))
     inside = times[(times >= 0) & (times <= sensors.seconds + 1)]
-    if len(inside) < max(0.5 * len(times), 10) or not 0.3 < np.median(np.diff(inside)) < 2.2:
+    too_few = len(inside) < max(_INSIDE * len(times), _FEWEST_GIVEN)
+    if too_few or not SHORTEST_BEAT < np.median(np.diff(inside)) < LONGEST_BEAT:
         raise ValueError(
             f"beats has {len(times)} values, of which {len(inside)} lie within this {sensors.seconds} s "
             "recording, and they are not spaced like heartbeats. Pass times in seconds from the "
@@ -231,6 +284,8 @@ def _beat_times(
 
 def stage_if_possible(raw: BaseRaw, found: dict[str, list[str]]) -> Staging | None:
     if not any(is_fast_enough(raw, lead) for lead in candidate_leads(raw, found)["eeg"]):
+        return None
+    if not fits_age(raw, bundle_for("staging", "adult")):
         return None
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "No epoch could be staged")  # the basis will say REI

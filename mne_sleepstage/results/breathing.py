@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 from mne.io import BaseRaw
 
-from ..core.intervals import runs
+from ..core.intervals import covered, runs
+from ..core.rules import RULES, Rules
 from ..core.vocabulary import APNEAS, DESATURATION, DISTURBED, HYPOPNEA
-from .breathing_indices import breathing_statistics, estimate_facts, position_names
-from .breathing_method import AIRFLOW, Confirmation, Method
+from .breathing_estimate import with_estimate
+from .breathing_indices import breathing_statistics, position_names
+from .breathing_method import AIRFLOW, DARK, LIKELY, Confirmation, Method
 from .definitions import BREATHING, Definition, Definitions, Statistics
-from .events import EventKind, Events, EventType, event_spans
+from .events import AWAKE, EventKind, Events, EventType, event_spans
 from .findings import Findings
 
 if TYPE_CHECKING:
@@ -21,7 +23,8 @@ if TYPE_CHECKING:
 # SpO2 answers an event this many seconds late, often when the sleeper is already awake.
 _SPO2_LAG = 20
 
-_APNEA = "Airflow falls by 90 % for 10 s"
+_LASTING = "for 10 s, or for two breaths of a child"
+_APNEA = f"Airflow falls by 90 % {_LASTING}"
 _TYPES = {
     APNEAS[0]: EventType(
         "breathing", "oa", f"{_APNEA}, with effort throughout", "(Apnea, Label/obstructive)"
@@ -34,7 +37,7 @@ _TYPES = {
     HYPOPNEA: EventType(
         "breathing",
         "hy",
-        "Airflow falls by 30 % for 10 s, with a desaturation or an arousal",
+        f"Airflow falls by 30 % {_LASTING}, with a desaturation or an arousal",
         "Hypopnea",
     ),
     DESATURATION: EventType(
@@ -87,25 +90,28 @@ class Breathing(Events):
     ahi_interval : tuple | None
         The 90 % interval of an AHI that is estimated from heartbeats.
     severity : str | None
-        ``"normal"``, ``"mild"``, ``"moderate"`` or ``"severe"``; None without an AHI or REI.
+        ``"normal"``, ``"mild"``, ``"moderate"`` or ``"severe"``; None without an AHI or REI, for
+        an infant, and where an estimate's interval spans several.
     odi : float | None
         Desaturations of 3 % or more an hour.
     minute_proba : ndarray | None
         The probability of disturbed breathing in each minute from the first sample, NaN where
         there was no signal. None without SpO2 or heartbeats, and after an export to EDF.
     basis : str
-        What the index rests on.
+        What the index rests on, and by which rules.
 
     Notes
     -----
     It has the attributes of `Events` too, such as ``provenance`` and ``channels``.
     """
 
-    kind = EventKind("breathing", _TYPES, AIRFLOW, _EVIDENCE, criteria=("confirmation", "fall"))
+    kind = EventKind(
+        "breathing", _TYPES, AIRFLOW, _EVIDENCE, criteria=("confirmation", "fall", "rules")
+    )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.findings = replace(self.findings, facts=self.findings.facts | estimate_facts(self))
+        self.findings = with_estimate(self)
         proba = self.findings.series.get("disturbed")
         self.minute_proba = None if proba is None else _per_minute(proba)
         self._statistics: dict[str, Any] = breathing_statistics(self)
@@ -131,6 +137,11 @@ class Breathing(Events):
         return Method.from_facts(self.findings.facts)
 
     @property
+    def rules(self) -> Rules:
+        """The rules of the events and of the severity."""
+        return RULES[self.method.rules]
+
+    @property
     def has_airflow(self) -> bool:
         """Whether single apneas could be scored."""
         return AIRFLOW in self.findings.spans
@@ -146,17 +157,28 @@ class Breathing(Events):
                 depths[row] = round(np.fmax.reduce(values[: nadir + 1]) - values[nadir], 1)
         positions = position_names(self)
         position = None if positions is None else positions[seconds[:, 0]]
-        return (
-            super()
-            ._described(table.assign(desaturation=depths))
-            .assign(position=pd.Series(position, table.index, object))
-        )
+        table = super()._described(table.assign(desaturation=depths))
+        if not self.counts_sleep and DARK in self.findings.spans:
+            starts, stops = event_spans(table).T
+            lags = np.array([self.kind.types[name].lag for name in table["type"]])
+            in_bed = covered(
+                self.findings.spans[DARK], starts - lags, np.maximum(stops, starts + 1)
+            )
+            table.loc[in_bed == 0, "stage"] = AWAKE
+        return table.assign(position=pd.Series(position, table.index, object))
+
+    def counted_seconds(self, signal: str, stages: tuple[str, ...] | None = None) -> np.ndarray:
+        """Mark the seconds with `signal` in sleep or in `stages`; without any, with the lights off."""
+        counted = super().counted_seconds(signal, stages)
+        if self.counts_sleep or DARK not in self.findings.spans:
+            return counted
+        return counted & self.during(self.findings.spans[DARK])
 
     @property
     def disturbed(self) -> np.ndarray:
         """The (start, stop) seconds of each stretch of minutes that are probably disturbed."""
         if self.has_airflow and "disturbed" in self.findings.series:
-            return runs(self.findings.series["disturbed"] > 0.5).astype(float)
+            return runs(self.findings.series["disturbed"] > LIKELY).astype(float)
         return event_spans(self.all_events[self.all_events["type"] == DISTURBED])
 
     @classmethod

@@ -1,57 +1,55 @@
 """Count respiratory events per hour of sleep, or of valid recording."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..core.intervals import fill, merge, runs
+from ..core.intervals import fill, holds, outside, runs
+from ..core.rules import SEVERITIES
 from ..core.vocabulary import APNEAS, DESATURATION, HYPOPNEA
-from .breathing_method import AIRFLOW, MINUTES, SPO2, Confirmation
+from .breathing_estimate import ESTIMATE, OVER_SLEEP, supported_severity
+from .breathing_method import AIRFLOW, DARK, MINUTES, SPO2, Confirmation
 from .definitions import Statistics
-from .events import per_hour
+from .events import event_spans, per_hour
 from .findings import WHOLE
 
 if TYPE_CHECKING:
     from .breathing import Breathing
 
-SEVERITIES = ("normal", "mild", "moderate", "severe")
 #: Oximeters report whole percent, which the steps of a file's scale blur by up to this much.
 ROUNDING = 0.3
+#: SpO2 reaches its nadir within this many seconds after an event, often when the sleeper is awake.
+SPO2_ANSWER = 30
 
 _NREM = ("N1", "N2", "N3", "N4")
-_ESTIMATE = ("ahi", "ahi_low", "ahi_high")
-# The estimate was calibrated on hours of heartbeats, and says little of less than one.
-_LEAST_FOR_ESTIMATE = 3600
-# A hypopnea can still be confirmed this many seconds into, or before the end of, a dropout.
-_OXIMETER_GAP = 120
-# The lowest SpO2 often comes this many seconds after the sleeper has woken.
-_NADIR_LAG = 30
+# After a dropout, SpO2 needs these seconds to show the baseline that a fall is measured from.
+_SPO2_BASELINE = 10
+# Hypopneas that could be confirmed in less than this share of the time do not speak for the night.
+_LEAST_WATCHED = 0.5
+_BY_OXIMETER = (Confirmation.DESATURATION, Confirmation.EITHER, Confirmation.MODEL)
 
 
-def severity_of(ahi: float) -> str:
-    return SEVERITIES[int(np.digitize(ahi, (5, 15, 30)))]
+class _Index(NamedTuple):
+    """The index of a scoring, and what goes with it."""
+
+    name: str
+    basis: str
+    values: Statistics
+    severity: str | None = None
 
 
-def estimate_ahi(
-    disturbed_per_hour: float, line: Sequence[float], interval: Sequence[float]
-) -> list[float]:
-    """Turn expected disturbed minutes an hour into an AHI, and the ends of its 90 % interval."""
-    root = np.polyval(line, np.sqrt(disturbed_per_hour))
-    return (np.maximum(root + np.array([0, *interval]), 0) ** 2).tolist()
+class _Hypopneas(NamedTuple):
+    """How far the hypopneas of a scoring can be counted."""
 
-
-def estimate_facts(breathing: "Breathing") -> dict[str, str]:
-    """Estimate the AHI from the heartbeats' minutes, as facts that outlive those in an export."""
-    proba, constants = (
-        breathing.findings.series.get("disturbed_by_beats"),
-        breathing.findings.constants,
-    )
-    if proba is None or np.isfinite(proba).sum() < _LEAST_FOR_ESTIMATE:
-        return {}
-    estimate = estimate_ahi(60 * np.nanmean(proba), constants["line"], constants["interval_90"])
-    return {WHOLE + key: f"{value:.2f}" for key, value in zip(_ESTIMATE, estimate, strict=True)}
+    #: Which of the events count, or None if no count can be given.
+    counted: np.ndarray | None
+    #: The seconds in which one that ends then could be confirmed.
+    watched: np.ndarray
+    rule: str
+    #: Whether they make the index an AHI, and whether that lacks those with only a desaturation.
+    make_ahi: bool = True
+    too_few: bool = False
 
 
 def position_names(breathing: "Breathing") -> np.ndarray | None:
@@ -63,31 +61,62 @@ def position_names(breathing: "Breathing") -> np.ndarray | None:
     return np.array([None if np.isnan(one) else f"{one:g}{unit}" for one in values], object)[index]
 
 
-def _event_indices(breathing: "Breathing", *, with_hypopneas: bool) -> Statistics:
-    events, oximeter = breathing.events, breathing.findings.spans.get(SPO2)
-    flow = for_hypopneas = breathing.counted_seconds(AIRFLOW)
-    if oximeter is not None and breathing.method.confirmation == Confirmation.DESATURATION:
-        watched = merge(oximeter, gap=_OXIMETER_GAP) + np.array([-_OXIMETER_GAP, _OXIMETER_GAP])
-        for_hypopneas = flow & breathing.during(watched)
-    apnea, hypopnea = events["type"].isin(APNEAS), events["type"] == HYPOPNEA
+def _hypopneas(breathing: "Breathing") -> _Hypopneas:
+    events, method, findings = breathing.events, breathing.method, breathing.findings
+    flow, found = breathing.counted_seconds(AIRFLOW), (events["type"] == HYPOPNEA).to_numpy()
+    confirmation, rule = method.confirmation, method.hypopnea_rule()
+    if confirmation in _BY_OXIMETER and SPO2 in findings.spans:
+        dropouts = outside(findings.spans[SPO2], 0, findings.seconds)
+        watched = flow & ~breathing.during(dropouts + np.array([-SPO2_ANSWER, _SPO2_BASELINE]))
+        if watched.sum() >= _LEAST_WATCHED * flow.sum():
+            return _Hypopneas(found, watched, rule)
+        reason = f"as SpO2 could confirm them in only {int(100 * watched.sum() / flow.sum())} % of the time"
+        if confirmation == Confirmation.EITHER:
+            return _Hypopneas(found, flow, f"mostly by arousal, {reason}", too_few=True)
+        added, rule = found & events["edited"].to_numpy(), f"not counted, {reason}"
+        if added.any() and breathing.provenance.reviewed:
+            return _Hypopneas(found, flow, "as a person has completed them")
+        found = added
+    elif confirmation != Confirmation.NONE:
+        without_spo2 = confirmation != Confirmation.ANNOTATION
+        return _Hypopneas(found, flow, rule, too_few=without_spo2)
+    if found.any():
+        rule = "only those that a person added"
+        return _Hypopneas(found, flow, rule, make_ahi=breathing.provenance.reviewed)
+    return _Hypopneas(None, flow, rule, make_ahi=False)
 
-    def index(chosen: pd.Series | bool, time: np.ndarray | bool) -> float:
-        hypopneas = per_hour((hypopnea & chosen).sum(), (for_hypopneas & time).sum())
-        apneas = per_hour((apnea & chosen).sum(), (flow & time).sum())
-        return apneas + float(np.nan_to_num(hypopneas))
+
+def _event_indices(breathing: "Breathing", hypopneas: _Hypopneas) -> Statistics:
+    events, flow = breathing.events, breathing.counted_seconds(AIRFLOW)
+    apnea, with_hypopneas = events["type"].isin(APNEAS).to_numpy(), hypopneas.counted is not None
+    hypopnea = np.zeros_like(apnea) if hypopneas.counted is None else hypopneas.counted
+    # One that was confirmed beside a dropout, or by an arousal in it, lies outside their hours.
+    seen = hypopnea & ~holds(runs(flow & ~hypopneas.watched), event_spans(events)[:, 1])
+
+    def index(chosen: pd.Series | np.ndarray | bool, time: np.ndarray = flow) -> float:
+        def rate(counted: np.ndarray, seconds: np.ndarray) -> float:
+            count = int(np.count_nonzero(counted & np.asarray(chosen)))
+            return per_hour(count, int(np.count_nonzero(seconds & time)))
+
+        # There are at least as many as were found, wherever the dropouts happen to lie.
+        of_hypopneas = np.fmax(rate(seen, hypopneas.watched), rate(hypopnea, flow))
+        return rate(apnea, flow) + float(of_hypopneas)
 
     values: Statistics = {
-        "ahi": index(True, True),
+        "ahi": index(True),
         "hours": flow.sum() / 3600,
         "apneas": int(apnea.sum()),
         "hypopneas": int(hypopnea.sum()) if with_hypopneas else np.nan,
-        "apnea_index": index(apnea, True),
-        "hypopnea_index": index(hypopnea, True) if with_hypopneas else np.nan,
+        "apnea_index": index(apnea),
+        "hypopnea_index": index(hypopnea) if with_hypopneas else np.nan,
     }
+    if not breathing.rules.central_in_severity:
+        obstructive = index(events["type"] != APNEAS[1])
+        values["obstructive_ahi"] = obstructive if hypopneas.make_ahi else np.nan
     only_untyped = set(events["type"][apnea]) == {APNEAS[-1]}
     for kind, name in zip(APNEAS, ("obstructive", "central", "mixed", "untyped"), strict=True):
         unknown = only_untyped and kind != APNEAS[-1]
-        values[f"{name}_apnea_index"] = np.nan if unknown else index(events["type"] == kind, True)
+        values[f"{name}_apnea_index"] = np.nan if unknown else index(events["type"] == kind)
     for name, stages in (("rem", ("R",)), ("nrem", _NREM)):
         time = breathing.counted_seconds(AIRFLOW, stages)
         values[f"ahi_{name}"] = index(events["stage"].isin(stages), time)
@@ -111,10 +140,14 @@ def _oximetry_indices(breathing: "Breathing") -> Statistics:
     # Release 0.1.0 stored the mean, the lowest value and the share below 90 % of each 30 s.
     lowest = np.fmin(series.get("spo2_lowest", spo2), spo2)
     below = series.get("spo2_below_90", np.full(len(spo2), np.nan))
-    below = np.where(np.isnan(below), spo2 <= 90 - ROUNDING, below)
-    near_sleep = fill(runs(counted) + np.array([0, _NADIR_LAG]), len(counted))
+    below = np.where(np.isnan(below), spo2 <= breathing.rules.low_spo2 - ROUNDING, below)
+    near_sleep = fill(runs(counted) + np.array([0, SPO2_ANSWER]), len(counted))
     known = measured.any()
-    deep = (drops >= 4 - ROUNDING).sum() if drops.notna().all() else np.nan
+    deep = (
+        (drops >= breathing.rules.deep_desaturation - ROUNDING).sum()
+        if drops.notna().all()
+        else np.nan
+    )
     return values | {
         "odi_4": per_hour(deep, seconds),
         "time_below_90_min": below[measured].sum() / 60 if known else np.nan,
@@ -130,45 +163,67 @@ def _disturbed_minutes(breathing: "Breathing") -> Statistics:
     if proba is None and MINUTES not in spans:
         return {}
     judged = breathing.during(spans[MINUTES]) if proba is None else np.isfinite(proba)
+    if OVER_SLEEP in breathing.findings.facts:
+        judged &= breathing.counted_seconds(MINUTES)
     disturbed = breathing.during(breathing.disturbed) & judged
     return {"disturbed_minutes_per_hour": per_hour(disturbed.sum() / 60, judged.sum())}
 
 
-def _from_airflow(breathing: "Breathing", hour: str) -> tuple[str, str, Statistics, bool]:
-    method, rule = breathing.method, breathing.method.hypopnea_rule()
-    complete = method.confirmation != Confirmation.NONE
-    added = not complete and (breathing.events["type"] == HYPOPNEA).any()
-    if added:
-        rule, complete = "only those that a person added", breathing.provenance.reviewed
-    name = "apnea index" if not complete else "AHI" if breathing.counts_sleep else "REI"
-    values = _event_indices(breathing, with_hypopneas=complete or added)
-    return name, f"{name} from {method.source()}, {hour}; hypopneas: {rule}", values, complete
+def _hour(breathing: "Breathing") -> str:
+    if breathing.staging is not None and breathing.counts_sleep:
+        return f"per hour of sleep, staged by {breathing.staging.provenance}"
+    lights = " with the lights off" if DARK in breathing.findings.spans else ""
+    return f"per hour of valid recording{lights}"
+
+
+def _from_airflow(breathing: "Breathing") -> _Index:
+    hypopneas, rules = _hypopneas(breathing), breathing.rules
+    values = _event_indices(breathing, hypopneas)
+    name = "apnea index" if not hypopneas.make_ahi else "AHI" if breathing.counts_sleep else "REI"
+    index = float(np.array(values["ahi" if rules.central_in_severity else "obstructive_ahi"]))
+    severity = rules.severity(index) if hypopneas.make_ahi and np.isfinite(index) else None
+    # The missing hypopneas could raise any severity but the highest.
+    if hypopneas.too_few and severity != SEVERITIES[-1]:
+        severity = None
+    basis = (
+        f"{name} from {breathing.method.source()}, {_hour(breathing)}; "
+        f"hypopneas: {hypopneas.rule}; {rules.name} rules"
+    )
+    if severity and not rules.central_in_severity:
+        basis += ", with the severity of the obstructive AHI"
+    return _Index(name, basis, values, severity)
+
+
+def _from_heartbeats(breathing: "Breathing") -> _Index:
+    facts, rules = breathing.findings.facts, breathing.rules
+    estimate = [float(facts[WHOLE + key]) for key in ESTIMATE]
+    _, low, high = estimate
+    severity = supported_severity(low, high, rules)
+    over = "sleep" if OVER_SLEEP in facts else "the recording"
+    possible = severity or f"{rules.severity(low)} to {rules.severity(high)}"
+    basis = (
+        f"estimated AHI from heartbeats (ECG), without airflow; 90 % interval {low:.0f} to "
+        f"{high:.0f}, which is {possible}; counted over {over}; {rules.name} rules"
+    )
+    return _Index("estimated AHI", basis, dict(zip(ESTIMATE, estimate, strict=True)), severity)
 
 
 def breathing_statistics(breathing: "Breathing") -> Statistics:
     """Summarise the events that are not in wake."""
-    facts, staging, provenance = breathing.findings.facts, breathing.staging, breathing.provenance
-    hour = "per hour of valid recording"
-    if staging is not None and breathing.counts_sleep:
-        hour = f"per hour of sleep, staged by {staging.provenance}"
-    values: Statistics
+    findings, provenance = breathing.findings, breathing.provenance
     if breathing.has_airflow:
-        name, basis, values, has_severity = _from_airflow(breathing, hour)
-    elif WHOLE + "ahi" in facts:
-        name, has_severity = "estimated AHI", True
-        values = {key: float(facts[WHOLE + key]) for key in _ESTIMATE}
-        interval = f"{values['ahi_low']:.0f} to {values['ahi_high']:.0f}"
-        basis = f"{name} from heartbeats (ECG), without airflow; 90 % interval {interval}"
+        name, basis, values, severity = _from_airflow(breathing)
+    elif WHOLE + "ahi" in findings.facts:
+        name, basis, values, severity = _from_heartbeats(breathing)
     else:
-        source = "SpO2" if SPO2 in breathing.findings.spans else "heartbeats (ECG)"
-        name, values, has_severity = "ODI", {"ahi": np.nan}, False
-        basis = f"ODI from {source} alone, {hour}; no AHI without airflow"
+        name, values, severity = "ODI", {"ahi": np.nan}, None
+        basis = f"ODI from SpO2 alone, {_hour(breathing)}; no AHI without airflow"
+        if SPO2 not in findings.spans:
+            basis = "no index from heartbeats (ECG), for lack of an hour of judged minutes in sleep"
     if provenance.corrections or provenance.reviewed:
         basis += f"; events by {provenance}"
-    if SPO2 in breathing.findings.spans:
+    if SPO2 in findings.spans:
         values |= _oximetry_indices(breathing)
     values |= _disturbed_minutes(breathing)
-    index = float(np.array(values["ahi"]))
-    severity = severity_of(index) if has_severity and np.isfinite(index) else None
     plain = {key: np.asarray(value).item() for key, value in values.items()}
     return {"index_name": name, "basis": basis, "severity": severity, **plain}

@@ -3,8 +3,14 @@
 from dataclasses import dataclass, fields
 from enum import StrEnum
 
+from ..core.rules import ADULT
+
 #: The signals of `Findings.spans`. `MINUTES` is where the detector of disturbed minutes could judge.
 AIRFLOW, SPO2, MINUTES = "airflow", "spo2", "minutes"
+#: The spans between lights off and lights on, where those are marked.
+DARK = "dark"
+#: A minute whose probability is above this is disturbed.
+LIKELY = 0.5
 
 
 class Confirmation(StrEnum):
@@ -22,11 +28,13 @@ class Confirmation(StrEnum):
 class Method:
     confirmation: Confirmation = Confirmation.NONE
     #: The desaturation that a hypopnea needs, in percent.
-    fall: int = 3
+    fall: int = ADULT.desaturation
     #: The share of the time in which the belts' sum stood in for airflow, in percent.
     belts: int = 0
     #: Whether the position's values are angles, and not a recorder's codes.
     angles: int = 0
+    #: The name of the `Rules`.
+    rules: str = ADULT.name
 
     def to_facts(self) -> dict[str, str]:
         values = {one.name: (getattr(self, one.name), one.default) for one in fields(self)}

@@ -14,12 +14,22 @@ RATE = 25
 FAULTS = ("drift", "noise", "clipping", "inverted belt", "position", "dropouts")
 
 _TYPES = {APNEAS[0]: 0.35, APNEAS[1]: 0.12, APNEAS[2]: 0.08, HYPOPNEA: 0.45}
+# An event and its recovery take up to so many seconds, of which the recovery takes so many.
+_SLOT, _RECOVERY = 55.0, 20
+# Slots fill at most these seconds of an hour, and leave these free at the recording's ends.
+_FILLED, _EDGE = 3400, 60
+# Every event lies well inside the rules' limits, so that its truth is beyond doubt: its seconds,
+# which a mixed apnea needs more of, its drop of flow in percent, and its desaturation.
+_SHORTEST, _SHORTEST_MIXED = 12, 18
+_APNEA_DROP, _HYPOPNEA_DROP, _DESATURATION = (94, 99), (42, 65), (4, 6)
+# An apnea loses another point of SpO2 in so many seconds.
+_SECONDS_PER_POINT = 8
 
 
 def draw_events(rng: np.random.Generator, stages: np.ndarray, ahi: float) -> pd.DataFrame:
     """Place `ahi` events per hour of sleep, in runs, each in a slot of its own."""
-    slot = min(55.0, 3400 / max(ahi, 1))
-    starts = np.arange(60, len(stages) * EPOCH_SECONDS - slot - 60, slot)
+    slot = min(_SLOT, _FILLED / max(ahi, 1))
+    starts = np.arange(_EDGE, len(stages) * EPOCH_SECONDS - slot - _EDGE, slot)
     asleep = stages != "W"
     starts = starts[
         np.all([asleep[((starts + t) // EPOCH_SECONDS).astype(int)] for t in (0, slot / 2)], 0)
@@ -28,15 +38,19 @@ def draw_events(rng: np.random.Generator, stages: np.ndarray, ahi: float) -> pd.
     liking = wander(rng, len(starts), 12) + rng.normal(0, 0.4, len(starts))
     starts = np.sort(starts[np.argsort(-liking)[:count]])
     kinds = rng.choice(list(_TYPES), count, p=list(_TYPES.values()))
-    durations = rng.uniform(np.where(kinds == APNEAS[2], 18, 12), max(slot - 20, 19))
+    shortest = np.where(kinds == APNEAS[2], _SHORTEST_MIXED, _SHORTEST)
+    durations = rng.uniform(shortest, max(slot - _RECOVERY, _SHORTEST_MIXED + 1))
     apnea = kinds != HYPOPNEA
     return pd.DataFrame(
         {
             "onset": (starts + rng.uniform(0, 4, count)).round(1),
             "duration": durations.round(1),
             "type": kinds,
-            "flow_drop": np.where(apnea, rng.uniform(94, 99, count), rng.uniform(42, 65, count)),
-            "desaturation": rng.uniform(4, 6, count) + apnea * durations / 8,
+            "flow_drop": np.where(
+                apnea, rng.uniform(*_APNEA_DROP, count), rng.uniform(*_HYPOPNEA_DROP, count)
+            ),
+            "desaturation": rng.uniform(*_DESATURATION, count)
+            + apnea * durations / _SECONDS_PER_POINT,
         }
     )
 
@@ -89,6 +103,18 @@ def breathing_signals(
         / RATE
     )
     return signals, np.interp(np.arange(1, cycles[-1]), cycles, times)
+
+
+def thermistor(flow: np.ndarray, sfreq: float, lag: float, high_pass: float = 0) -> np.ndarray:
+    """Give the warmth of a sensor that follows each exhalation with a time constant of `lag` s.
+
+    `high_pass` is the corner of its AC coupling in Hz, or 0 for DC.
+    """
+    from scipy.signal import butter, lfilter
+
+    kept = np.exp(-1 / (sfreq * lag))
+    warmth = lfilter([1 - kept], [1, -kept], np.maximum(-flow, 0))
+    return lfilter(*butter(1, high_pass, "highpass", fs=sfreq), warmth) if high_pass else warmth
 
 
 def add_faults(

@@ -6,40 +6,41 @@ import numpy as np
 import pandas as pd
 
 from ...bundles.bundle import Bundle
-from ...core.intervals import runs
+from ...core.intervals import runs, widen
+from ...core.rules import Rules
 from ...core.vocabulary import DESATURATION, DISTURBED, HYPOPNEA
 from ...features.minutes import beat_features, spo2_features
 from ...results.breathing import Breathing
-from ...results.breathing_method import AIRFLOW, MINUTES, SPO2, Confirmation, Method
+from ...results.breathing_method import AIRFLOW, LIKELY, MINUTES, SPO2, Confirmation, Method
 from ...results.events import event_spans
 from ...results.findings import Findings
 from .detector import minute_probabilities
+from .evidence import USUAL_NADIR, confirmed, with_evidence
+from .flow import BELT_SUM, Flow
 from .oximetry import hypoxic_areas
-from .reductions import (
-    BELT_SUM,
-    USUAL_NADIR,
-    Flow,
-    confirmed,
-    find_reductions,
-    scored_spans,
-    with_evidence,
-)
 from .sensors import Sensors
 
 #: How far events that follow the rules have been checked.
 RULES_VALIDATION = (
-    "Not validated against expert scoring: events follow the AASM rules, and were tested on "
-    "simulation and on machine-scored flow."
+    "Not validated against single events scored by experts: events follow the AASM rules, and were "
+    "checked against experts' AHIs and minutes in six adults, and in no child."
 )
+# The detector learnt from whole nights, whose minutes are seldom more seconds than this from sleep.
+_NEAR_SLEEP = 1200
 
 
-def minute_findings(sensors: Sensors, beats: np.ndarray, bundle: Bundle) -> Findings:
-    """Judge each minute from SpO2, heartbeats or both, as far as the bundle and the signals allow."""
-    signals = {}
+def minute_findings(
+    sensors: Sensors, beats: np.ndarray, bundle: Bundle, asleep: np.ndarray | None
+) -> Findings:
+    """Judge each minute from SpO2, heartbeats or both, as far as the bundle and the signals allow.
+
+    Minutes are compared with the night around the seconds `asleep`, and not with hours of daytime.
+    """
+    signals, night = {}, None if asleep is None else widen(asleep, _NEAR_SLEEP)[::60]
     if sensors.spo2 is not None:
-        signals["spo2"] = spo2_features(sensors.spo2)
+        signals["spo2"] = spo2_features(sensors.spo2, night)
     if len(beats):
-        signals["beats"] = beat_features(beats[1:], np.diff(beats), sensors.seconds)
+        signals["beats"] = beat_features(beats[1:], np.diff(beats), sensors.seconds, night)
     signals = {name: (rows, usable) for name, (rows, usable) in signals.items() if usable.any()}
     if not signals:
         return Findings(sensors.seconds)
@@ -70,8 +71,8 @@ def _belts_share(flow: Flow) -> int:
     return 100 if share == 1 else min(round(100 * share), 99)
 
 
-def _confirmation(sensors: Sensors, rule: int) -> Confirmation:
-    with_arousals = rule == 3 and len(sensors.arousals) > 0
+def _confirmation(sensors: Sensors, rules: Rules, fall: int) -> Confirmation:
+    with_arousals = fall == rules.desaturation and len(sensors.arousals) > 0
     if sensors.spo2 is None:
         return Confirmation.AROUSAL if with_arousals else Confirmation.NONE
     return Confirmation.EITHER if with_arousals else Confirmation.DESATURATION
@@ -102,31 +103,39 @@ def with_oximetry(
 
 
 def assess(
-    sensors: Sensors, minutes: Findings, rule: int, learned: pd.DataFrame | None
+    sensors: Sensors,
+    minutes: Findings,
+    rules: Rules,
+    fall: int,
+    *,
+    beats: np.ndarray | None = None,
+    learned: pd.DataFrame | None = None,
 ) -> tuple[pd.DataFrame, Findings]:
     """Score by the rules, or take the `learned` events, and add what they rest on to `minutes`."""
-    parts, findings = [sensors.desaturations.assign(type=DESATURATION)], minutes
+    parts = [sensors.desaturations.assign(type=DESATURATION)]
+    findings = replace(minutes, facts=Method(rules=rules.name).to_facts())
     if sensors.flow:
-        reductions = find_reductions(sensors.flow) if learned is None else learned
-        events, faults = with_evidence(
-            reductions, sensors.spo2, sensors.desaturations, sensors.arousals
+        reductions = sensors.reductions if learned is None else learned
+        events = with_evidence(
+            reductions, sensors.spo2, sensors.desaturations, sensors.arousals, rules
         )
-        confirmation = _confirmation(sensors, rule)
+        confirmation = _confirmation(sensors, rules, fall)
         if learned is None:
-            events = confirmed(events, rule)
+            events = confirmed(events, rules, fall, np.empty(0) if beats is None else beats)
         elif confirmation == Confirmation.NONE:
             events = events[events["type"] != HYPOPNEA]
         else:
             confirmation = Confirmation.MODEL
         parts.append(events)
-        method = Method(confirmation, fall=rule, belts=_belts_share(sensors.flow))
+        method = Method(confirmation, fall, _belts_share(sensors.flow), rules=rules.name)
         findings = replace(
-            minutes, spans={AIRFLOW: scored_spans(sensors.flow, faults)}, facts=method.to_facts()
+            minutes, spans={AIRFLOW: sensors.flow.scored_spans}, facts=method.to_facts()
         )
     elif "disturbed" in minutes.series:
-        starts, stops = runs(minutes.series["disturbed"] > 0.5).T
+        starts, stops = runs(minutes.series["disturbed"] > LIKELY).T
         parts.append(pd.DataFrame({"onset": starts, "duration": stops - starts, "type": DISTURBED}))
-    table = Breathing.kind.table(*parts)
+    table = pd.concat([part for part in parts if len(part)] or parts[:1])
+    table = table.sort_values(["onset", "type"], ignore_index=True)
     return (
         (table, findings) if sensors.spo2 is None else with_oximetry(table, findings, sensors.spo2)
     )

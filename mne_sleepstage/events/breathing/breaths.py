@@ -1,19 +1,60 @@
 """The breaths of one sensor, measured against a running baseline."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
 
-from ...core.intervals import long_runs, widen
+from ...core.intervals import covered, fill, long_runs, runs, widen
+from ...core.rules import ADULT, Rules
 from ...signals.blocks import bridge_gaps
 from .traces import RATE, Trace
 
-#: No apnea or hypopnea is taken to last longer; a sensor that is still for so long is off.
-LONGEST_EVENT = 150
+#: No apnea is taken to last longer; a sensor that is still for so many seconds is off.
+LONGEST_APNEA = 300
+
+# The heartbeat and noise move a sensor by this share of a breath even in a closed airway.
+_RESIDUE = 0.03
+# Breaths a second: the slowest, and the fastest of an adult and of a child.
+_SLOWEST, _FASTEST_ADULT, _FASTEST_CHILD = 0.125, 0.6, 1.4
+# A minute with less than this share of the strongest minutes' breathing says little of its period.
+_WEAK_MINUTE = 0.3
+# The seconds of an adult's breath. For faster breaths of a child, the smoothing shrinks with them.
+_ADULT_BREATH = 4
+# Smoothing over these seconds removes snoring, a PAP device's test oscillation and most of the
+# heartbeat.
+_SMOOTHING = 0.3
+# Two running means over these seconds leave the drift, and none of the slowest breath.
+_DRIFT = (12, 9)
+
+# A thermistor's level is the median over so many breaths: enough to hold a slow one whole.
+_LEVEL_BREATHS = 1.5
+# Uneven breaths ripple that median by up to this share of their swing, within which the drift counts.
+_RIPPLE = 0.05
+# A thermistor whose level moves by this share of a breath in a pause rests at one end of its swing.
+_COOLING = 0.2
+# It then misses this share of the breath that ends the pause.
+_UNFELT = 1 / 3
 
 _BASELINE_SECONDS = 180
+# The baseline is measured on a height every 2 s, and anew at every third of those.
+_HEIGHT_STEP, _BASELINE_STEP = 2 * RATE, 3
+# Normal breaths have at least this share of the height at this quantile.
+_NEAR, _LARGE = 0.6, 0.85
+# A pause of so many seconds would pull the baseline down, and is left out of it.
+_LONG_PAUSE = 90
+# A breath starts and ends where it passes this share of its peak.
+_FOOT = 0.2
+
+# A sensor shows noise if breathing has less than this share of the faster power, for these seconds.
+_NOISE_RATIO, _NOISE_SECONDS = 0.2, 150
+# It has come off if it moves by less than this share of the baseline at this quantile of the night.
+_FAINT, _USUAL_HEIGHT = 0.06, 0.75
+# In units of the night's standard deviation, less than this is no movement at all.
+_NOTHING = 1e-4
+# Shorter gaps are bridged, and shorter stretches between gaps are too short to score.
+_LONGEST_GAP, _SHORTEST_STRETCH = 2, 30
 
 
 @dataclass(frozen=True)
@@ -25,88 +66,189 @@ class Breaths:
     wave: np.ndarray
     #: The height of the wave within one breath's time, as a share of the baseline's.
     excursion: np.ndarray
-    #: Where breaths are 30 % or more below the baseline.
+    #: Where breaths are as small as in a hypopnea, or smaller.
     reduced: np.ndarray
+    #: Each breath's time in which they are as small as in an apnea.
+    still: np.ndarray
     #: Where the sensor works.
     valid: np.ndarray
     #: The samples of one usual breath.
     period: int
+    #: The samples over which the edge of a breath is blurred: a second's, or fewer in a child.
+    blur: int
+    #: The samples that an event must last, less what smoothing takes off its edges.
+    shortest: float
 
 
-def _usual_period(wave: np.ndarray) -> int:
-    """Give the median, over minutes, of the strongest period between 1.7 and 8 s."""
+def _usual_period(wave: np.ndarray, fastest: float) -> int:
+    """Give the median, over up to a hundred minutes, of the strongest period of breathing."""
     size = min(60 * RATE, len(wave))
     minutes = wave[: len(wave) // size * size].reshape(-1, size)
     minutes = minutes[:: len(minutes) // 100 + 1]
     freqs = fft.rfftfreq(size, 1 / RATE)
-    breathing = (freqs >= 0.125) & (freqs <= 0.6)
+    breathing = (freqs >= _SLOWEST) & (freqs <= fastest)
     power = np.abs(fft.rfft(minutes)[:, breathing])
-    strong = power.max(1) >= 0.3 * np.quantile(power.max(1), 0.9)
+    strong = power.max(1) >= _WEAK_MINUTE * np.quantile(power.max(1), 0.9)
     return round(RATE / np.median(freqs[breathing][power[strong].argmax(1)]))
 
 
-def _baseline(heights: np.ndarray) -> np.ndarray:
-    """Give the height of normal breaths around each sample.
+def _smoothed(samples: np.ndarray, blur: int) -> np.ndarray:
+    return ndimage.gaussian_filter1d(samples, _SMOOTHING * blur, truncate=3)
+
+
+def _drift(samples: np.ndarray) -> np.ndarray:
+    for seconds in _DRIFT:
+        samples = ndimage.uniform_filter1d(samples, seconds * RATE)
+    return samples
+
+
+def _running_maximum(values: np.ndarray, size: int) -> np.ndarray:
+    """Give `ndimage.maximum_filter1d` several times faster, by doubling the window in each pass."""
+    highest, window = np.pad(values, (size // 2, (size - 1) // 2), "edge"), 1
+    while shift := min(window, size - window):
+        highest, window = np.maximum(highest[:-shift], highest[shift:]), window + shift
+    return highest
+
+
+def _running_median(smooth: np.ndarray, size: int) -> np.ndarray:
+    """Take it of every other sample, which is twice as fast and all that a smooth signal needs."""
+    median = ndimage.median_filter(smooth[::2], size // 2 | 1).repeat(2)
+    median[1:-1:2] = (median[1:-1:2] + median[2::2]) / 2
+    return median
+
+
+def _swing(wave: np.ndarray, period: int) -> tuple[np.ndarray, np.ndarray]:
+    """Give how far the wave goes above and below zero within one breath's time."""
+    return _running_maximum(wave, period), _running_maximum(-wave, period)
+
+
+def _baseline(heights: np.ndarray, paused: np.ndarray | None = None) -> np.ndarray:
+    """Give the height of normal breaths around each sample, passing over the `paused` ones.
 
     In each 3 minutes, these are the breaths near the largest fifth, which holds up when most of
     the time is events. The lower of the minutes before and after counts, so that a lasting change,
     such as after turning over, is not an event.
     """
-    step, size = 2 * RATE, _BASELINE_SECONDS // 2
-    coarse = heights[::step]
-    windows = np.sort(sliding_window_view(np.pad(coarse, size, "reflect"), size)[::3], axis=1)
-    smaller = (windows < 0.6 * windows[:, int(0.85 * size), None]).sum(1)
+    if paused is not None:
+        return _baseline(heights[~paused])[(np.cumsum(~paused) - 1).clip(min=0)]
+    size, step = _BASELINE_SECONDS * RATE // _HEIGHT_STEP, _BASELINE_STEP * _HEIGHT_STEP
+    padded = np.pad(heights[::_HEIGHT_STEP], size, "reflect")
+    windows = np.sort(sliding_window_view(padded, size)[::_BASELINE_STEP], axis=1)
+    smaller = (windows < _NEAR * windows[:, int(_LARGE * size), None]).sum(1)
     typical = windows[np.arange(len(windows)), (smaller + size - 1) // 2]
-    lower = np.minimum(typical[: -size // 3], typical[size // 3 :])
-    ramps = np.linspace(lower[:-1], lower[1:], 3 * step, endpoint=False, axis=1, dtype=np.float32)
-    return np.pad(ramps.ravel(), (0, 3 * step), "edge")[: len(heights)]
+    before, after = typical[: -size // _BASELINE_STEP], typical[size // _BASELINE_STEP :]
+    lower = np.maximum(np.minimum(before, after), _NOTHING / 100)
+    ramps = lower[:-1, None] + np.diff(lower)[:, None] * (np.arange(step, dtype=np.float32) / step)
+    return np.pad(ramps.ravel(), (0, step), "edge")[: len(heights)]
 
 
-def _reduced(wave: np.ndarray, above: np.ndarray, below: np.ndarray) -> np.ndarray:
-    """Mark the time between breaths that reach 70 % of the baselines `above` and `below` zero."""
-    starts = np.flatnonzero(np.diff(wave > 0, prepend=wave[0] <= 0))
+def _reduced(wave: np.ndarray, above: np.ndarray, below: np.ndarray, share: float) -> np.ndarray:
+    """Mark the time between breaths that reach `share` of the baselines `above` and `below` zero."""
+    positive = wave > 0
+    starts = np.flatnonzero(np.diff(positive, prepend=~positive[0]))
     lengths = np.diff(starts, append=len(wave))
-    size = np.abs(wave) / np.where(wave > 0, above, below)
+    size = np.abs(wave) / np.where(positive, above, below)
     peaks = np.maximum.reduceat(size, starts)
     # A breath is two half-waves, and one large half does not make it normal.
     partner = np.maximum(np.r_[0, peaks[:-1]], np.r_[peaks[1:], 0])
-    normal = (peaks > 0.7) & (peaks + partner > 1.4)
-    return size < np.repeat(np.where(normal, 0.2 * peaks, np.inf), lengths)
+    normal = (peaks > share) & ((peaks + partner) / 2 > share)
+    return size < np.repeat(np.where(normal, _FOOT * peaks, np.inf), lengths)
 
 
-def measure_breaths(trace: Trace) -> Breaths:
+def _power(signal: np.ndarray) -> np.ndarray:
+    """Give the power in the minute around each second."""
+    seconds = signal.reshape(-1, RATE)
+    return ndimage.uniform_filter1d(np.einsum("ij,ij->i", seconds, seconds), 60)
+
+
+def _thermal_level(smooth: np.ndarray, drift: np.ndarray, period: int) -> tuple[np.ndarray, ...]:
+    """Give the level that a thermistor's breaths swing around, and their swing around its median.
+
+    In a pause a slow thermistor cools by more than a breath's height. The `drift` lags behind that,
+    and leaves waves that pass for breaths, while a median follows any steady fall or rise.
+    """
+    median = _running_median(smooth, int(_LEVEL_BREATHS * period))
+    swing = np.add(*_swing(smooth - median, period))
+    level, ripple = ndimage.uniform_filter1d(median, period | 1), _RIPPLE * swing
+    return drift.clip(level - ripple, level + ripple), swing
+
+
+def _on_thermistor(
+    breaths: Breaths, around_median: np.ndarray, level: np.ndarray, height: np.ndarray, rules: Rules
+) -> Breaths:
+    """Correct the edges of events for a thermistor's lag."""
+    period, shortest = breaths.period, breaths.shortest
+    # Only the median itself follows the cooling into the corner where breathing starts again.
+    is_flat = around_median <= _apnea_flow(rules) * height
+    paused = long_runs(widen(is_flat, period // 2), shortest)
+    still, reduced = breaths.still | paused, breaths.reduced | paused
+
+    # It feels only the warm exhalation, so the breath that ends a pause has begun before it shows.
+    drops = runs(long_runs(reduced, shortest))
+    pauses = drops[covered(runs(still), *drops.T) > 0]
+    cools = [np.ptp(level[max(a - period, 0) : b]) > _COOLING * height[a] for a, b in pauses]
+    stops = pauses[np.array(cools, bool), 1]
+    reduced &= ~fill(np.column_stack([stops - int(_UNFELT * period), stops]), len(reduced))
+    return replace(breaths, still=still, reduced=reduced)
+
+
+def _apnea_flow(rules: Rules) -> float:
+    return 1 - rules.apnea_drop / 100 + _RESIDUE
+
+
+def _faults_and_pauses(
+    swing: np.ndarray, height: np.ndarray, hisses: np.ndarray, missing: np.ndarray, rules: Rules
+) -> tuple[np.ndarray, np.ndarray]:
+    """Mark where a sensor is off, and the long pauses that may yet be apneas."""
+    noisy = long_runs(hisses, _NOISE_SECONDS * RATE)
+    working = height[::RATE][~(noisy | missing)[::RATE]]
+    usual = np.quantile(working, _USUAL_HEIGHT) if len(working) else np.inf
+    quiet = (swing <= _apnea_flow(rules) * usual) & ~missing
+    endless = long_runs(quiet | noisy | missing, LONGEST_APNEA * RATE)
+    paused = long_runs(quiet, _LONG_PAUSE * RATE) & ~endless
+    faint = swing <= max(_FAINT * usual, _NOTHING)
+    dead = long_runs((faint | missing | noisy) & ~paused, _LONG_PAUSE * RATE)
+    return dead | long_runs(missing, _LONGEST_GAP * RATE), paused
+
+
+def measure_breaths(trace: Trace, rules: Rules) -> Breaths:
     missing = ~np.isfinite(trace.samples)
     samples = bridge_gaps(trace.samples)
     samples = ((samples - samples.mean()) / (samples.std() or 1)).astype(np.float32)
-    # The smoothing removes snoring, a PAP device's test oscillation, and most of the heartbeat.
-    smooth = ndimage.gaussian_filter1d(samples, 0.3 * RATE, truncate=3)
-    drift = ndimage.uniform_filter1d(ndimage.uniform_filter1d(smooth, 12 * RATE), 9 * RATE)
-    wave = smooth - drift
-    period = _usual_period(wave)
-    highs, lows = ndimage.maximum_filter1d(wave, period), ndimage.minimum_filter1d(wave, period)
-    above, below = (np.maximum(_baseline(side), 1e-6) for side in (highs, -lows))
-    height = above + below
+    if rules == ADULT:
+        blur, smooth = RATE, _smoothed(samples, RATE)
+        period = _usual_period(smooth, _FASTEST_ADULT)
+    else:
+        period = _usual_period(samples, _FASTEST_CHILD)
+        blur = min(round(period / _ADULT_BREATH), RATE)
+        smooth = _smoothed(samples, blur)
+    level = _drift(smooth)
+    if is_thermal := trace.role == "airflow_thermal":
+        level, around_median = _thermal_level(smooth, level, period)
+    wave = smooth - level
 
-    def power(signal: np.ndarray) -> np.ndarray:
-        seconds = signal.reshape(-1, RATE)
-        return ndimage.uniform_filter1d(np.einsum("ij,ij->i", seconds, seconds), 60)
-
-    noisy = long_runs(power(wave) <= 0.2 * power(samples - smooth), LONGEST_EVENT).repeat(RATE)
-    working = height[~noisy & ~missing][::RATE]
-    faint = highs - lows <= max(0.06 * np.quantile(working, 0.75), 1e-4) if len(working) else True
-    off = long_runs(faint | missing | noisy, (LONGEST_EVENT - 30) * RATE) | long_runs(
-        missing, 2 * RATE
+    highs, lows = _swing(wave, period)
+    swing, above, below = highs + lows, _baseline(highs), _baseline(lows)
+    hisses = (_power(wave) <= _NOISE_RATIO * _power(samples - smooth)).repeat(RATE)
+    off, paused = _faults_and_pauses(swing, above + below, hisses, missing, rules)
+    if paused.any() and not paused.all():
+        above, below = _baseline(highs, paused), _baseline(lows, paused)
+    height, small = above + below, 1 - rules.hypopnea_drop / 100
+    excursion = swing / height
+    # A belt by itself times no event, so its breaths need not be told apart.
+    is_belt = trace.role in ("thorax", "abdomen")
+    breaths = Breaths(
+        trace,
+        wave / height,
+        excursion,
+        excursion <= small if is_belt else _reduced(wave, above, below, small),
+        widen(excursion <= _apnea_flow(rules), period // 2),
+        long_runs(~widen(off, period // 2 + RATE), min(_SHORTEST_STRETCH * RATE, len(off))),
+        period,
+        blur,
+        shortest=rules.shortest_event(period / RATE) * RATE - blur / 2,
     )
-    off = widen(off, period // 2 + RATE)
-    valid = long_runs(~off, min(30 * RATE, len(off)))
-    return Breaths(
-        trace, wave / height, (highs - lows) / height, _reduced(wave, above, below), valid, period
-    )
-
-
-def still(breaths: Breaths, share: float) -> np.ndarray:
-    """Mark every breath's time in which the excursion stays under `share` of the baseline."""
-    return widen(breaths.excursion <= share, breaths.period // 2)
+    return _on_thermistor(breaths, around_median, level, height, rules) if is_thermal else breaths
 
 
 def in_phase(thorax: Breaths, abdomen: Breaths) -> np.ndarray:
@@ -114,7 +256,14 @@ def in_phase(thorax: Breaths, abdomen: Breaths) -> np.ndarray:
 
     A belt may be wired either way round, and may flip when the sleeper turns.
     """
-    total = np.minimum(thorax.excursion, abdomen.excursion).clip(max=1.5) ** 2
-    agreement = np.sign(thorax.wave * abdomen.wave) * total**2 * (thorax.valid & abdomen.valid)
-    sign = ndimage.uniform_filter1d(agreement, 600 * RATE) + 0.3 * agreement.mean()
-    return np.where(sign < 0, -abdomen.wave, abdomen.wave)
+    # Full breaths outvote the paradox of events, but a sigh or a movement counts only so far.
+    largest_vote = 1.5
+    # The sign is that of the ten minutes around, with this weight on the whole night's.
+    seconds, night_weight = 600, 0.3
+    weight = np.square(
+        np.square(np.minimum(thorax.excursion, abdomen.excursion).clip(max=largest_vote))
+    )
+    agreement = np.sign(thorax.wave * abdomen.wave) * weight * (thorax.valid & abdomen.valid)
+    each_second = agreement.reshape(-1, RATE).sum(1)
+    sign = ndimage.uniform_filter1d(each_second, seconds) + night_weight * each_second.mean()
+    return np.where((sign < 0).repeat(RATE), -abdomen.wave, abdomen.wave)

@@ -11,12 +11,14 @@ from ...features.minutes import RECIPE, minute_inputs, stacked_inputs
 
 #: The minutes that a network sees at a time.
 WINDOW = 32
+# The minutes at each end of a window whose votes lack context, and are not used.
+_MARGIN = 5
 
 Signals = Mapping[str, tuple[np.ndarray, np.ndarray]]
 
 
 def vote(network: Callable[[np.ndarray], np.ndarray], inputs: np.ndarray) -> np.ndarray:
-    return in_windows(network, inputs, WINDOW, 5)[:, 1]
+    return in_windows(network, inputs, WINDOW, _MARGIN)[:, 1]
 
 
 def minute_probabilities(signals: Signals, bundle: Bundle) -> np.ndarray:

@@ -16,7 +16,8 @@ from ...core.vocabulary import APNEAS, HYPOPNEA
 from ...results.staging import Staging
 from ...signals.blocks import bridge_gaps
 from .breaths import Breaths
-from .reductions import REDUCTION_COLUMNS, Flow, describe_event
+from .flow import Flow
+from .reductions import describe_event, reduction_table
 from .sensors import Sensors
 from .traces import RATE, read_snore
 
@@ -25,6 +26,15 @@ RECIPE = 1
 CLASSES = ("normal", HYPOPNEA, *APNEAS[:3])
 #: The seconds that a network sees at a time.
 WINDOW = 96
+# The seconds at each end of a window whose votes lack context, and are not used.
+_MARGIN = 8
+# Trained bundles rest on the next numbers, and on the shifts in `second_inputs`: see `RECIPE`.
+# Added to an excursion, so that the noise of an apnea does not rule its logarithm.
+_FLOOR = 0.05
+# These bring the product of the belts, and a change of SpO2, to about -1 to 1.
+_PARADOX_GAIN, _SPO2_SCALE = 20, 4
+# The seconds of one breath and of one arousal, and those over which votes are smoothed.
+_BREATH, _AROUSAL, _SMOOTHING = 4, 6, 3
 
 
 def _per_second(samples: np.ndarray) -> np.ndarray:
@@ -35,11 +45,11 @@ def _from_sensor(flow: Flow, choice: np.ndarray) -> list[np.ndarray]:
     picked = [choice == index for index in range(len(flow.sensors))]
     excursion = np.select(picked, [sensor.excursion for sensor in flow.sensors], 1)
     reduced = np.select(picked, [sensor.reduced for sensor in flow.sensors], False)
-    return [_per_second(np.log(excursion + 0.05)), _per_second(reduced)]
+    return [_per_second(np.log(excursion + _FLOOR)), _per_second(reduced)]
 
 
 def _belt(belt: Breaths) -> np.ndarray:
-    return _per_second(np.log(belt.excursion + 0.05) * belt.valid)
+    return _per_second(np.log(belt.excursion + _FLOOR) * belt.valid)
 
 
 def _shifted(series: np.ndarray, seconds: tuple[int, ...]) -> list[np.ndarray]:
@@ -55,11 +65,14 @@ def second_inputs(
     paradox = nothing
     if flow.abdomen is not None:
         paradox = np.tanh(
-            20 * ndimage.uniform_filter1d(_per_second(flow.belts[0].wave * flow.abdomen), 4)
+            _PARADOX_GAIN
+            * ndimage.uniform_filter1d(_per_second(flow.belts[0].wave * flow.abdomen), _BREATH)
         )
     spo2 = nothing if sensors.spo2 is None else bridge_gaps(sensors.spo2)
     falls = sensors.desaturations[["onset", "nadir_time"]].to_numpy()
-    aroused = fill(np.column_stack([sensors.arousals, sensors.arousals + 6]), sensors.seconds)
+    aroused = fill(
+        np.column_stack([sensors.arousals, sensors.arousals + _AROUSAL]), sensors.seconds
+    )
     codes = np.full(sensors.seconds, -1)
     if staging is not None:
         epochs = np.searchsorted(staging.onsets, np.arange(sensors.seconds) + 0.5) - 1
@@ -74,7 +87,7 @@ def second_inputs(
         *_shifted(for_apnea[1], (-5, 0, 5)),
         *_shifted(effort, (-10, 0, 10)),
         paradox,
-        *(np.tanh((later - spo2) / 4) for later in _shifted(spo2, (15, 30, 45))),
+        *(np.tanh((later - spo2) / _SPO2_SCALE) for later in _shifted(spo2, (15, 30, 45))),
         *_shifted(fill(falls, sensors.seconds), (10, 25)),
         *_shifted(aroused, (0, 10, 20)),
         read_snore(raw, sensors.snore),
@@ -86,7 +99,8 @@ def second_inputs(
 def tier_one(inputs: np.ndarray, bundle: Bundle, graphs: list[str]) -> np.ndarray:
     """Give the votes of some networks, shape (n_seconds, n_networks, n_classes)."""
     return np.stack(
-        [in_windows(partial(bundle.run, graph), inputs, WINDOW, 8) for graph in graphs], axis=1
+        [in_windows(partial(bundle.run, graph), inputs, WINDOW, _MARGIN) for graph in graphs],
+        axis=1,
     )
 
 
@@ -126,9 +140,10 @@ def learned_reductions(inputs: np.ndarray, flow: Flow, bundle: Bundle) -> pd.Dat
     watched = _per_second(flow.for_apnea >= 0) == 1
     rows = []
     for start, stop in merge(
-        runs((ndimage.uniform_filter1d(proba[:, 0], 3) < 0.5) & watched), gap=1
+        runs((ndimage.uniform_filter1d(proba[:, 0], _SMOOTHING) < 0.5) & watched), gap=1
     ):
-        if stop - start >= 9:  # whole seconds, each of which is mostly in the event
+        # These are whole seconds, each of which is mostly in the event.
+        if stop - start >= flow.sensors[0].shortest // RATE:
             apnea = proba[start:stop, 2].sum() > proba[start:stop, 1].sum()
             event = describe_event(
                 flow, (start * RATE, stop * RATE), (start * RATE, stop * RATE), apnea=apnea
@@ -143,4 +158,4 @@ def learned_reductions(inputs: np.ndarray, flow: Flow, bundle: Bundle) -> pd.Dat
                 )
                 event["type"] = APNEAS[types.argmax()] if settings["typed"] else APNEAS[3]
             rows.append(event)
-    return pd.DataFrame(rows, columns=list(REDUCTION_COLUMNS)).astype(REDUCTION_COLUMNS)
+    return reduction_table(rows)

@@ -1,91 +1,120 @@
-"""SpO2: cleaning, desaturations and their summary values."""
-
-import itertools
+"""Desaturations, and the area under them."""
 
 import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from ...core.intervals import long_runs, widen
+from ...core.rules import ADULT
 from ...results.breathing_indices import ROUNDING
+from ...signals.blocks import bridge_gaps
 
-_LOWEST, _HIGHEST = 50, 102
-_LONGEST_FALL = 120
+# The least fall that counts, which is the same at any age.
+_FALL = ADULT.desaturation - ROUNDING
+# SpO2 flickers by one point, so it takes two to end a fall, or to show that a pause was felt.
+_BEYOND_FLICKER = 2 - ROUNDING
+# A level is a baseline if SpO2 stayed at or above it for so many seconds: as it recovered from a
+# fall, and otherwise.
+_HELD, _RESTED = 5, 20
+# A peak of only so many seconds is believed too, but for the points that a blip may add.
+_GLIMPSED, _LARGEST_BLIP = 2, 2
+# Of readings with decimals, 30 % lie this near a whole number; of resampled whole ones, most.
+_NEARLY_WHOLE = 0.15
+# A desaturation loses its first 3 % within so many seconds. Anything slower is drift.
+_SLOWEST_FALL = 60
+# The seconds over which a fall is measured, that its recovery may take, and that both must last.
+_LONGEST_FALL, _LONGEST_RECOVERY, _SHORTEST = 120, 60, 5
+# The seconds that SpO2 may take to answer the start or the end of a pause.
+_DELAY = 45
 
-
-def clean_spo2(samples: np.ndarray, sfreq: float, name: str = "SpO2") -> np.ndarray:
-    """Give one value in percent per second, and NaN where the probe is off."""
-    seconds = int(len(samples) / sfreq + 1e-6)
-    if sfreq >= 10 and np.mean(samples[1:] == samples[:-1]) < 0.5:
-        # A 2 s mean cancels the ringing of a 1 Hz channel that was upsampled.
-        edges = np.round(np.arange(seconds + 1) * sfreq).astype(int).clip(0, len(samples))
-        means = np.add.reduceat(samples[: edges[-1]], edges[:-1]) / np.diff(edges)
-        values = (means + np.r_[means[:1], means[:-1]]) / 2
-    else:
-        values = samples[(np.arange(seconds) * sfreq + 1e-6).astype(int)].astype(float)
-    values = values * _scale_to_percent(values, name)
-    off = ~((values > _LOWEST) & (values < _HIGHEST))
-    # Blood cannot change by 12 % in a second, but a slipping probe can.
-    jumps = np.flatnonzero(np.abs(np.diff(values)) > 12)
-    off[jumps] = True
-    for start, stop in itertools.pairwise(jumps):
-        off[start:stop] |= stop - start < 60 and values[start + 1] < values[start]
-    off = widen(off, 4)
-    return np.where(long_runs(~off, 10), values.clip(max=100), np.nan)
-
-
-def _scale_to_percent(values: np.ndarray, name: str) -> float:
-    """Find the power of ten that makes the signal a saturation."""
-    finite = values[np.isfinite(values)]
-    live = finite[np.abs(finite) > 0.02 * np.abs(finite).max(initial=0)]
-    if len(live) < 10 or (not np.ptp(finite) and not _LOWEST < finite[0] <= 100):
-        return 1.0  # no signal at all
-    scales = 10.0 ** np.arange(-2, 9)
-    plausible = [np.mean((live * s > 70) & (live * s < _HIGHEST)) for s in scales]
-    scale = scales[np.argmax(plausible)]
-    # With the probe off, some oximeters write 127 or 255.
-    below = live[live * scale < 120]
-    if max(plausible) < 0.5 * len(below) / len(live) or np.mean(live < 0) > 0.2 or not len(below):
-        raise ValueError(
-            f"The channel {name!r} does not hold SpO2: its median is {np.median(finite):.3g} and it "
-            f"ranges from {finite.min():.3g} to {finite.max():.3g}, where 70 to 100 % is expected. A "
-            "high-pass filter or an average reference destroys SpO2, which MNE types as EEG. Score "
-            "the Raw before filtering or re-referencing, or pass another channel or spo2=False."
-        )
-    return float(scale)
+# Azarbarzin's baseline is the highest SpO2 in so many seconds before an event's end.
+_AREA_BASELINE = 100
+# The mean SpO2 is taken so many seconds to either side of that end, and smoothed over so many.
+_AREA_REACH, _AREA_SMOOTHING = 120, 5
+# Its nadir is sought between these seconds from the end, and its peaks between these from the nadir.
+_NADIR_WITHIN, _PEAK_BEFORE, _PEAK_AFTER = (-10, 60), (8, 90), (5, 50)
 
 
 def find_desaturations(spo2: np.ndarray) -> pd.DataFrame:
     """Find falls of 3 % or more: when each starts, reaches its nadir and is over."""
+    columns = ["onset", "duration", "nadir_time", "desaturation", "nadir"]
+    spo2 = _as_reported(spo2)
+    held = np.maximum(_held(spo2, _HELD), _held(spo2, _GLIMPSED) - _LARGEST_BLIP)
+    # Between the falls of a run, SpO2 has no time to rest. Any other peak may be a blip or a sigh.
+    has_fallen = _recent_highest(held, _LONGEST_FALL) - held >= _FALL
+    recent_nadir = -_recent_highest(np.where(has_fallen, -held, np.nan), _LONGEST_RECOVERY)
+    is_recovery = held - recent_nadir >= _FALL
+    baseline = np.where(is_recovery, held, _held(spo2, _RESTED))
+    is_steep = _recent_highest(baseline, _SLOWEST_FALL) - held >= _FALL
+    rows = [
+        _measure_fall(held, baseline, start, nadir)
+        for start, nadir in _falls(held)
+        if is_steep[start : nadir + 1].any()
+    ]
+    table = pd.DataFrame(rows, columns=columns).astype(float)
+    return table[(table["desaturation"] >= _FALL) & (table["duration"] >= _SHORTEST)]
+
+
+def _as_reported(spo2: np.ndarray) -> np.ndarray:
+    """Restore whole percent, which resampling blurs, if the oximeter's falls are made of them."""
+    in_falls = spo2[_recent_highest(spo2, _SLOWEST_FALL) - spo2 >= _BEYOND_FLICKER]
+    is_whole = np.abs(in_falls - in_falls.round()) < _NEARLY_WHOLE
+    return spo2.round() if is_whole.sum() > len(is_whole) / 2 else spo2
+
+
+def _held(spo2: np.ndarray, seconds: int) -> np.ndarray:
+    """Cut each peak down to the level that it held for `seconds`. A gap does not end a level."""
+    return np.where(np.isnan(spo2), np.nan, ndimage.grey_opening(bridge_gaps(spo2), seconds))
+
+
+def _recent_highest(values: np.ndarray, seconds: int) -> np.ndarray:
+    known = np.nan_to_num(values, nan=-np.inf)
+    return ndimage.maximum_filter1d(known, seconds, origin=(seconds - 1) // 2, mode="nearest")
+
+
+def _falls(spo2: np.ndarray) -> list[tuple[int, int]]:
+    """Give the start and the nadir of each fall that is deep enough, and is seen to end."""
     turns = np.flatnonzero(np.diff(spo2, prepend=np.nan) != 0)  # NaN differs from everything
     stops = np.r_[turns[1:], len(spo2)][: len(turns)]
-    found, start, lowest, nadir = [], 0, np.inf, 0
+    found, start, top, lowest, nadir = [], 0, np.nan, np.nan, 0
     for first, stop, value in zip(
         turns.tolist(), stops.tolist(), spo2[turns].tolist(), strict=True
     ):
         if value < lowest:
             lowest, nadir = value, first
-        # A fall ends when SpO2 has come back by 2 %, or to where it began.
-        elif value >= lowest + 2 - ROUNDING or value >= spo2[start] or value != value:
-            if spo2[start] - lowest >= 3 - ROUNDING and value == value:
+        # A fall ends when SpO2 has come back by 2 %, or to where it began, or at a gap.
+        elif not (value < lowest + _BEYOND_FLICKER and value < top):
+            if top - lowest >= _FALL and value == value:
                 found.append((start, nadir))
-            start, lowest, nadir = stop - 1, value, first
-        if lowest != lowest:
-            start, lowest, nadir = stop - 1, value, first
-    rows = [_measure_fall(spo2, *fall) for fall in found]
-    table = pd.DataFrame(rows, columns=["onset", "duration", "nadir_time", "desaturation", "nadir"])
-    return table[(table["desaturation"] >= 3 - ROUNDING) & (table["duration"] >= 5)].astype(float)
+            start, top, lowest, nadir = stop - 1, value, value, first
+    return found
 
 
-def _measure_fall(spo2: np.ndarray, start: int, nadir: int) -> tuple[int, int, int, float, float]:
+def _measure_fall(
+    spo2: np.ndarray, baseline: np.ndarray, start: int, nadir: int
+) -> tuple[int, int, int, float, float]:
     start = max(start, nadir - _LONGEST_FALL)
-    before = spo2[start : nadir + 1]
-    top = before.max()
+    before, top = spo2[start : nadir + 1], baseline[start : nadir + 1].max()
     onset = start + int(np.flatnonzero(before >= top - ROUNDING)[-1])
-    drop = top - spo2[nadir]
-    recovered = ~(spo2[nadir : nadir + 60] < spo2[nadir] + min(drop * 2 / 3, 2 - ROUNDING))
+    recovered = ~(spo2[nadir : nadir + _LONGEST_RECOVERY] < spo2[nadir] + _BEYOND_FLICKER)
     end = nadir + int(np.argmax(recovered) if recovered.any() else len(recovered))
-    return onset, end - onset, nadir, round(drop, 1), round(spo2[nadir], 1)
+    return onset, end - onset, nadir, round(top - spo2[nadir], 1), round(spo2[nadir], 1)
+
+
+def falls_and_recovers(spo2: np.ndarray, start: int, stop: int) -> bool | None:
+    """Tell whether SpO2 sinks through a long pause and comes back after it; None if it is off.
+
+    Where only the sensor paused, SpO2 stays level, or rises again between ordinary apneas.
+    """
+    if np.isnan(spo2[start : stop + _DELAY]).any():
+        return None
+    course = _held(spo2[start : stop + 2 * _DELAY], _HELD)
+    end = stop - start
+    peak = int(course[:_DELAY].argmax())
+    nadir = end + int(course[end : end + _DELAY].argmin()) if end < len(course) else -1
+    fall, recovery = course[peak] - course[nadir], np.nanmax(course[nadir:]) - course[nadir]
+    during = course[peak:end]
+    relief = (during - np.minimum.accumulate(during)).max()
+    return bool(min(fall, recovery) >= _BEYOND_FLICKER and relief < max(_BEYOND_FLICKER, fall / 4))
 
 
 def hypoxic_areas(spo2: np.ndarray, ends: np.ndarray) -> np.ndarray:
@@ -97,13 +126,20 @@ def hypoxic_areas(spo2: np.ndarray, ends: np.ndarray) -> np.ndarray:
     ends = ends.astype(int).clip(0, len(spo2) - 1)
     if not len(ends):
         return np.empty(0)
-    around = np.pad(spo2, 120, constant_values=np.nan)[ends[:, None] + np.arange(240)]
-    baselines = np.fmax.reduce(around[:, 20:120], axis=1, keepdims=True)
+    end = _AREA_REACH
+    around = np.pad(spo2, end, constant_values=np.nan)[ends[:, None] + np.arange(2 * end)]
+    baselines = np.fmax.reduce(around[:, end - _AREA_BASELINE : end], axis=1, keepdims=True)
     depths = np.nan_to_num(baselines - around).clip(min=0)
-    mean = ndimage.uniform_filter1d(depths.mean(0), 5)
-    nadir = 110 + int(np.argmax(mean[110:180]))
-    first = nadir - 8 - int(np.argmax(np.r_[np.diff(mean[nadir - 8 : nadir - 90 : -1]) >= 0, True]))
-    last = nadir + 5 + int(np.argmax(np.r_[np.diff(mean[nadir + 5 : nadir + 50]) >= 0, True]))
+    mean = ndimage.uniform_filter1d(depths.mean(0), _AREA_SMOOTHING)
+    earliest, latest = end + np.array(_NADIR_WITHIN)
+    nadir = earliest + int(np.argmax(mean[earliest:latest]))
+
+    def to_peak(depth: np.ndarray, nearest: int, farthest: int) -> int:
+        """Count the seconds from the nadir until the mean `depth` stops shrinking."""
+        return nearest + int(np.argmax(np.r_[np.diff(depth[nearest:farthest]) >= 0, True]))
+
+    first = nadir - to_peak(mean[nadir::-1], *_PEAK_BEFORE)
+    last = nadir + to_peak(mean[nadir:], *_PEAK_AFTER)
     times = ends[:, None] + np.arange(first, last)
     unclaimed = times >= np.r_[0, ends[:-1] + last][:, None]
     return ((depths[:, first:last] * unclaimed).sum(1) / 60).round(3)

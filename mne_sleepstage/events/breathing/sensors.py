@@ -7,18 +7,23 @@ import numpy as np
 import pandas as pd
 from mne.io import BaseRaw
 
+from ...core.rules import ADULT, INFANT, Rules
 from ...core.timeline import Timeline
 from ...core.vocabulary import AROUSAL, event_of
 from ...signals.channels import Pick, picked_names, unknown_channel
 from ...signals.checks import refuse_shared_average
 from ...signals.edf import recorded_rate
+from .evidence import without_stuck
+from .flow import BELT_SUM, Flow, measure_flow
 from .oximetry import find_desaturations
-from .reductions import BELT_SUM, Flow, measure_flow
+from .reductions import find_reductions, reduction_table
 from .traces import read_spo2, read_traces, whole_seconds
 
 _AIRFLOW = ("airflow_pap", "airflow_thermal", "airflow_pressure")
 # The slowest sampling, in Hz, that carries each signal.
-_MIN_RATE = {"airflow": 2, "thorax": 2, "abdomen": 2, "spo2": 0.2, "ecg": 64, "position": 0}
+_MIN_RATE = {"airflow": 1, "thorax": 1, "abdomen": 1, "spo2": 0.2, "ecg": 64, "position": 0}
+# An infant may breathe once a second, which slower sampling would show as a pause.
+_MIN_RATE_INFANT = _MIN_RATE | {"airflow": 4, "thorax": 4, "abdomen": 4}
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,8 @@ class Sensors:
 
     seconds: int
     flow: Flow | None
+    #: The drops of airflow, before any evidence is asked of them.
+    reductions: pd.DataFrame
     spo2: np.ndarray | None
     desaturations: pd.DataFrame
     arousals: np.ndarray
@@ -35,10 +42,10 @@ class Sensors:
 
 
 def choose_channels(
-    raw: BaseRaw, found: Mapping[str, list[str]], picks: Mapping[str, Pick]
+    raw: BaseRaw, found: Mapping[str, list[str]], picks: Mapping[str, Pick], rules: Rules = ADULT
 ) -> dict[str, list[str]]:
     """Give the channels that the caller named, or else those found, for each argument."""
-    chosen = {}
+    chosen, slowest = {}, _MIN_RATE_INFANT if rules == INFANT else _MIN_RATE
     for argument, pick in picks.items():
         if pick is None:
             roles = _AIRFLOW if argument == "airflow" else (argument,)
@@ -47,13 +54,11 @@ def choose_channels(
             names = picked_names(pick, argument)
         if unknown := [name for name in names if name not in raw.ch_names]:
             raise unknown_channel(raw, unknown[0], argument)
-        chosen[argument] = [
-            name for name in names if recorded_rate(raw, name) >= _MIN_RATE[argument]
-        ]
+        chosen[argument] = [name for name in names if recorded_rate(raw, name) >= slowest[argument]]
         if pick is not None and (slow := [name for name in names if name not in chosen[argument]]):
             raise ValueError(
                 f"{argument}={slow[0]!r} is sampled at {recorded_rate(raw, slow[0]):g} Hz, and at "
-                f"least {_MIN_RATE[argument]:g} Hz is needed. Pass another channel, or False."
+                f"least {slowest[argument]:g} Hz is needed. Pass another channel, or False."
             )
     return chosen
 
@@ -62,6 +67,7 @@ def read_sensors(
     raw: BaseRaw,
     found: Mapping[str, list[str]],
     chosen: Mapping[str, list[str]],
+    rules: Rules,
     *,
     with_events: bool = True,
 ) -> Sensors:
@@ -71,7 +77,10 @@ def read_sensors(
     known = {name: role for role in _AIRFLOW for name in found[role]}
     roles = {name: known.get(name, "airflow_thermal") for name in chosen["airflow"]}
     roles |= {name: role for role in ("thorax", "abdomen") for name in chosen[role]}
-    flow = measure_flow(read_traces(raw, roles)) if roles and with_events else None
+    oximeters = {name: read_spo2(raw, name) for name in chosen["spo2"]}
+    oximeter = max(oximeters, key=lambda name: np.isfinite(oximeters[name]).sum(), default="")
+    spo2 = oximeters.get(oximeter)
+    flow = measure_flow(read_traces(raw, roles), spo2, rules) if roles and with_events else None
     if flow and not (flow.for_apnea >= 0).any():
         flow = None
     channels: dict[str, list[str]] = {}
@@ -81,16 +90,15 @@ def read_sensors(
                 trace.name
             )
 
-    oximeters = {name: read_spo2(raw, name) for name in chosen["spo2"]}
-    working = {
-        name: count for name, values in oximeters.items() if (count := np.isfinite(values).sum())
-    }
-    spo2 = None
-    if working:
-        channels["spo2"] = [max(working, key=working.__getitem__)]
-        spo2 = oximeters[channels["spo2"][0]]
+    reductions = find_reductions(flow) if flow else reduction_table([])
+    if spo2 is not None and np.isfinite(spo2 := without_stuck(spo2, reductions)).any():
+        channels["spo2"] = [oximeter]
+    else:
+        spo2 = None
     desaturations = find_desaturations(np.empty(0) if spo2 is None else spo2)
     timeline = Timeline.from_raw(raw)
     arousals = np.sort(timeline.starts[timeline.translated(event_of) == AROUSAL])
     snore = [name for name in found["snore"] if name not in raw.info["bads"]]
-    return Sensors(whole_seconds(raw), flow, spo2, desaturations, arousals, snore, channels)
+    return Sensors(
+        whole_seconds(raw), flow, reductions, spo2, desaturations, arousals, snore, channels
+    )

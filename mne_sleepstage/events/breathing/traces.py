@@ -4,14 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 from mne.io import BaseRaw
+from scipy import ndimage
 
-from ...core.intervals import fill, long_runs
+from ...core.intervals import fill
 from ...core.stages import EPOCH_SECONDS
 from ...core.timeline import Timeline, duration
 from ...signals.blocks import bridge_gaps
 from ...signals.labels import role_of_label
 from ...signals.reading import Reader, bad_spans
-from .oximetry import clean_spo2
+from .oximeter import clean_spo2
 
 #: The rate of a `Trace`, in Hz.
 RATE = 10
@@ -20,6 +21,15 @@ _CHUNK_SECONDS = 1800
 _ECG_MARGIN = 10
 # A channel with more values than a recorder has codes holds an angle.
 _MOST_POSITIONS, _QUADRANT = 12, 90
+# Codes that are smaller than these were declared as microvolts or millivolts, and MNE made volts.
+_MICROVOLTS, _MILLIVOLTS = 1e-3, 0.05
+# A snore is this many times as loud as the usual second.
+_SNORE = 5
+# An ECG that moves for fewer seconds of a chunk is off.
+_SHORTEST_ECG = 5
+# Within these seconds of its peak, a beat correlates with the one before by more than this, in the
+# median of so many beats.
+_QRS_REACH, _LIKENESS, _NEIGHBOURS = 0.1, 0.7, 21
 
 
 @dataclass(frozen=True)
@@ -35,8 +45,10 @@ def whole_seconds(raw: BaseRaw) -> int:
     return int(duration(raw) + 1e-6)
 
 
-def _averaged(raw: BaseRaw, names: list[str]) -> dict[str, tuple[np.ndarray, float]]:
-    """Read whole channels, averaging any that are faster than `RATE` down to it."""
+def _slowed(
+    raw: BaseRaw, names: list[str], *, stepwise: bool = False
+) -> dict[str, tuple[np.ndarray, float]]:
+    """Read whole channels at no more than `RATE`: averaged, or picked if they move in steps."""
     reader, seconds = Reader(raw, names), whole_seconds(raw)
     pieces: dict[str, list[np.ndarray]] = {name: [] for name in names}
     for start in range(0, seconds, _CHUNK_SECONDS):
@@ -46,7 +58,7 @@ def _averaged(raw: BaseRaw, names: list[str]) -> dict[str, tuple[np.ndarray, flo
                 edges = np.round(np.arange((stop - start) * RATE) * sfreq / RATE).astype(int)
                 edges = edges.clip(max=len(samples) - 1)
                 counts = np.diff(edges, append=len(samples)).clip(min=1)
-                samples = np.add.reduceat(samples, edges) / counts
+                samples = samples[edges] if stepwise else np.add.reduceat(samples, edges) / counts
             pieces[name].append(samples)
     return {name: (np.concatenate(pieces[name]), min(reader.sfreq(name), RATE)) for name in names}
 
@@ -55,26 +67,29 @@ def _without_bad(raw: BaseRaw, name: str, samples: np.ndarray, rate: float) -> n
     return np.where(fill(np.round(bad_spans(raw, [name]) * rate), len(samples)), np.nan, samples)
 
 
+def _upsampled(samples: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Interpolate by a spline, since straight lines cut off the peaks between slow samples."""
+    curve = ndimage.map_coordinates(bridge_gaps(samples), [positions], order=3, mode="nearest")
+    nearest = positions.round().astype(int).clip(max=len(samples) - 1)
+    return np.where(np.isfinite(samples)[nearest], curve, np.nan)
+
+
 def read_traces(raw: BaseRaw, roles: dict[str, str]) -> list[Trace]:
     """Read the channels that `roles` maps to their role."""
-    times, traces = np.arange(whole_seconds(raw) * RATE) / RATE, []
-    for name, (samples, sfreq) in _averaged(raw, list(roles)).items():
-        if len(samples) != len(times):
-            samples = np.interp(times, np.arange(len(samples)) / sfreq, samples)
+    size, traces = whole_seconds(raw) * RATE, []
+    for name, (samples, sfreq) in _slowed(raw, list(roles)).items():
+        if len(samples) != size:
+            samples = _upsampled(samples, np.arange(size) * (sfreq / RATE))
         traces.append(Trace(name, roles[name], _without_bad(raw, name, samples, RATE)))
     return traces
 
 
 def read_spo2(raw: BaseRaw, name: str) -> np.ndarray:
     """Give SpO2 in percent at 1 Hz, NaN where the probe is off."""
-    samples, sfreq = _averaged(raw, [name])[name]
+    samples, sfreq = _slowed(raw, [name], stepwise=True)[name]
     spo2, seconds = clean_spo2(samples, sfreq, name), whole_seconds(raw)
     spo2 = np.pad(spo2, (0, max(seconds - len(spo2), 0)), constant_values=np.nan)[:seconds]
-    # A recorder may repeat the last value for hours after the probe has gone.
-    frozen = long_runs(np.r_[False, spo2[1:] == spo2[:-1]], 3 * 3600) & (
-        np.ptp(bridge_gaps(spo2)) > 0
-    )
-    return _without_bad(raw, name, np.where(frozen, np.nan, spo2), 1)
+    return _without_bad(raw, name, spo2, 1)
 
 
 def read_position(raw: BaseRaw, name: str) -> tuple[np.ndarray | None, bool]:
@@ -83,13 +98,12 @@ def read_position(raw: BaseRaw, name: str) -> tuple[np.ndarray | None, bool]:
     Otherwise it is the recorder's own code. It is held for each 30 s, and is None if the channel
     holds neither.
     """
-    (samples, sfreq), seconds = _averaged(raw, [name])[name], whole_seconds(raw)
+    (samples, sfreq), seconds = _slowed(raw, [name], stepwise=True)[name], whole_seconds(raw)
     times = np.arange(0, seconds, EPOCH_SECONDS)[:, None] + np.arange(EPOCH_SECONDS)
     each_second = np.nan_to_num(samples)[(times * sfreq).astype(int).clip(max=len(samples) - 1)]
     values = np.median(each_second, 1)
     largest = np.abs(values).max()
-    # A file may declare the codes as microvolts or millivolts, which MNE turns into volts.
-    values = values * (1e6 if largest < 1e-3 else 1e3 if largest < 0.05 else 1)
+    values = values * (1e6 if largest < _MICROVOLTS else 1e3 if largest < _MILLIVOLTS else 1)
     codes = np.round(values, int(np.ptp(values) < 1)) + 0.0
     is_angle = len(np.unique(codes)) > _MOST_POSITIONS
     if is_angle and np.ptp(values) <= _QUADRANT / 2:
@@ -116,7 +130,7 @@ def read_snore(raw: BaseRaw, names: list[str]) -> np.ndarray:
             )
         )
     loudness = np.concatenate(sizes)
-    return np.tanh(loudness / (5 * np.median(loudness) or 1))
+    return np.tanh(loudness / (_SNORE * np.median(loudness) or 1))
 
 
 def detect_beats(raw: BaseRaw, name: str) -> np.ndarray:
@@ -129,7 +143,7 @@ def detect_beats(raw: BaseRaw, name: str) -> np.ndarray:
         first = max(start - _ECG_MARGIN, 0)
         ecg = bridge_gaps(reader.read(first, start + _CHUNK_SECONDS + _ECG_MARGIN)[name])
         moving = np.flatnonzero(np.diff(ecg))
-        if len(moving) < 5 * sfreq:
+        if len(moving) < _SHORTEST_ECG * sfreq:
             continue
         peaks = detect_heartbeats(ecg / ecg.std(), sfreq)
         times = first + _sharp_peaks(ecg, peaks, sfreq) / sfreq
@@ -141,9 +155,7 @@ def detect_beats(raw: BaseRaw, name: str) -> np.ndarray:
 
 def _sharp_peaks(ecg: np.ndarray, peaks: np.ndarray, sfreq: float) -> np.ndarray:
     """Keep detections that look like their neighbours, as beats do and noise does not."""
-    from scipy import ndimage
-
-    reach = round(0.1 * sfreq)
+    reach = round(_QRS_REACH * sfreq)
     peaks = peaks[(peaks >= reach) & (peaks < len(ecg) - reach)]
     if len(peaks) < 2:
         return peaks[:0]
@@ -151,4 +163,4 @@ def _sharp_peaks(ecg: np.ndarray, peaks: np.ndarray, sfreq: float) -> np.ndarray
     shapes -= shapes.mean(1, keepdims=True)
     shapes /= np.linalg.norm(shapes, axis=1, keepdims=True) + 1e-30
     likeness = np.einsum("ij,ij->i", shapes, np.roll(shapes, 1, axis=0))
-    return peaks[ndimage.median_filter(likeness, 21, mode="mirror") > 0.7]
+    return peaks[ndimage.median_filter(likeness, _NEIGHBOURS, mode="mirror") > _LIKENESS]

@@ -18,7 +18,7 @@ from ...events.breathing.assessment import assess
 from ...events.breathing.sensors import Sensors, choose_channels, read_sensors
 from ...events.breathing.traces import RATE
 from ...io.annotations.stage_reader import read_staging
-from ...pipeline.apnea import stage_if_possible
+from ...pipeline.apnea import choose_rules, stage_if_possible
 from ...results.breathing import Breathing
 from ...results.events import event_spans
 from ...results.findings import Findings
@@ -30,6 +30,13 @@ from ..examples import Picks, new_card, subject_folds
 from ..export import classifier_to_onnx
 from ..loop import to_onnx
 from ..two_tier import NETWORKS, build_tier_one, extra_trees
+
+# Windows in a batch, and the share of those without any event that are drawn again.
+_BATCH, _SKIP_NORMAL = 24, 0.8
+# Tier 2 sees so many normal seconds for each one in an event, and at most so many in all.
+_NORMAL_PER_EVENT, _MOST_SECONDS = 2, 100_000
+# Its trees, and the seconds or apneas in a leaf: there are far fewer apneas than seconds.
+_TREES, _DETECTOR_LEAF, _TYPER_LEAF = 30, 40, 3
 
 
 @dataclass
@@ -57,10 +64,14 @@ def prepare(raw: BaseRaw, picks: Picks, *, assume_scored: bool = False) -> Examp
         Breathing.from_annotations(raw, scorer="human", assume_scored=assume_scored),
         find_channels(raw),
     )
+    rules = choose_rules(raw, reference.staging)
     chosen = choose_channels(
-        raw, found, {role: picks.get(role) for role in ("airflow", "thorax", "abdomen", "spo2")}
+        raw,
+        found,
+        {role: picks.get(role) for role in ("airflow", "thorax", "abdomen", "spo2")},
+        rules,
     )
-    sensors = read_sensors(raw, found, chosen)
+    sensors = read_sensors(raw, found, chosen, rules)
     if sensors.flow is None:
         raise ValueError("it needs working airflow or belts. Name the channels, or leave it out.")
     return Example(
@@ -78,7 +89,8 @@ def prepare(raw: BaseRaw, picks: Picks, *, assume_scored: bool = False) -> Examp
 def predict(example: Example, bundle: Bundle) -> Breathing:
     assert example.sensors.flow is not None
     found = learned.learned_reductions(example.inputs, example.sensors.flow, bundle)
-    events, findings = assess(example.sensors, Findings(example.sensors.seconds), 3, found)
+    rules, minutes = example.sensors.flow.rules, Findings(example.sensors.seconds)
+    events, findings = assess(example.sensors, minutes, rules, rules.desaturation, learned=found)
     return Breathing(
         events, findings, example.reference.staging, provenance=Provenance(bundle.name)
     )
@@ -97,7 +109,7 @@ def _meta_learner(
         return None
     trees = (
         extra_trees()
-        .set_params(n_estimators=30, min_samples_leaf=leaf)
+        .set_params(n_estimators=_TREES, min_samples_leaf=leaf)
         .fit(rows[kept], codes[kept])
     )
     files[f"{name}.onnx"] = classifier_to_onnx(trees)
@@ -133,10 +145,10 @@ def fit(
                 model,
                 others,
                 rng,
-                shape=(24, learned.WINDOW),
+                shape=(_BATCH, learned.WINDOW),
                 steps=steps,
                 progress=progress,
-                skip_normal=0.8,
+                skip_normal=_SKIP_NORMAL,
             )
             files[graph] = to_onnx(model)
 
@@ -162,14 +174,16 @@ def fit(
     }
     if meta_learner:
         codes = np.concatenate([one.codes for one in recordings]).clip(max=2)
-        kept = (codes > 0) | ((codes == 0) & (rng.random(len(codes)) < 2 * np.mean(codes > 0)))
-        kept &= rng.random(len(codes)) < 100_000 / kept.sum()
+        kept = (codes > 0) | (
+            (codes == 0) & (rng.random(len(codes)) < _NORMAL_PER_EVENT * np.mean(codes > 0))
+        )
+        kept &= rng.random(len(codes)) < _MOST_SECONDS / kept.sum()
         settings["detector"] = _meta_learner(
-            "detector", learned.for_detection(np.vstack(votes)), codes, kept, files, 40
+            "detector", learned.for_detection(np.vstack(votes)), codes, kept, files, _DETECTOR_LEAF
         )
         if apneas:
             rows, kinds = map(np.array, zip(*apneas, strict=True))
-            settings["typer"] = _meta_learner("typer", rows, kinds, kinds >= 0, files, 3)
+            settings["typer"] = _meta_learner("typer", rows, kinds, kinds >= 0, files, _TYPER_LEAF)
     manifest = {
         "name": "apnea-two-tier",
         "task": "breathing",

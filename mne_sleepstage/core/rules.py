@@ -1,0 +1,94 @@
+"""The numbers of the AASM's respiratory rules, each with its source.
+
+The manual itself was not at hand, so each source is what the number was taken from. "Berry 2012" is
+the update of the respiratory rules in J Clin Sleep Med 8:597. What a measurement adds to a number,
+such as room for noise, stands beside that measurement.
+"""
+
+from dataclasses import dataclass, replace
+
+SEVERITIES = ("normal", "mild", "moderate", "severe")
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What counts as a respiratory event, and how many of them are how severe."""
+
+    #: The value of ``rules=``, and what a scoring stores.
+    name: str = "adult"
+    #: They apply under this age in years. Unconfirmed: from 13, a lab may choose the adult rules.
+    under_years: float = float("inf")
+
+    #: The fall of the airflow from its baseline, in percent (Berry 2012, as others quote it).
+    apnea_drop: float = 90
+    hypopnea_drop: float = 30
+    #: The shortest event. An adult's is in seconds (Berry 2012, as others quote it), and a child's
+    #: in baseline breaths (the methods of paediatric studies).
+    shortest_seconds: float = 10
+    shortest_breaths: float = 0
+    #: The fall of SpO2 that confirms a hypopnea, as an arousal does, and the fall that the
+    #: alternative rule asks for in place of both, in percent (Berry 2012, as others quote it).
+    desaturation: int = 3
+    deep_desaturation: int = 4
+    #: An arousal belongs to an event if it starts within so many seconds after it (the SHHS manual).
+    arousal_seconds: float = 5
+
+    #: A central apnea that is shorter needs a desaturation or an arousal (Pediagogy's summary).
+    central_seconds: float = 0
+    #: Or it needs a heart rate under so many beats a minute, for so many seconds (the same).
+    bradycardia: tuple[tuple[float, float], ...] = ()
+    #: Whether an apnea is also mixed if its effort ends before it does. Unconfirmed.
+    mixed_in_either_order: bool = False
+
+    #: The events an hour that part the `SEVERITIES`: by convention, and not by the manual.
+    severity_limits: tuple[float, ...] = (5, 15, 30)
+    #: Whether an index right on a limit has the milder severity (the methods of paediatric studies).
+    limit_is_milder: bool = False
+    #: Whether central apneas count towards the severity (the same).
+    central_in_severity: bool = True
+    #: A report gives the time with SpO2 below this, in percent, by convention.
+    low_spo2: float = 90
+
+    def shortest_event(self, breath_seconds: float) -> float:
+        """Give the seconds that an event must last, where a baseline breath takes so many."""
+        return max(self.shortest_seconds, self.shortest_breaths * breath_seconds)
+
+    def severity(self, index: float) -> str | None:
+        """Name the severity of so many events an hour, or None if these rules have no limits."""
+        if not self.severity_limits:
+            return None
+        passed = (
+            index > limit if self.limit_is_milder else index >= limit
+            for limit in self.severity_limits
+        )
+        return SEVERITIES[sum(passed)]
+
+
+ADULT = Rules()
+PAEDIATRIC = replace(
+    ADULT,
+    name="paediatric",
+    under_years=18,
+    shortest_seconds=0,
+    shortest_breaths=2,
+    central_seconds=20,
+    mixed_in_either_order=True,
+    severity_limits=(1, 5, 10),
+    limit_is_milder=True,
+    central_in_severity=False,
+)
+# Healthy newborns average an AHI of 15 (Daftary 2019), which children's limits would call severe.
+INFANT = replace(
+    PAEDIATRIC, name="infant", under_years=1, bradycardia=((50, 5), (60, 15)), severity_limits=()
+)
+#: By name, from the youngest to the oldest.
+RULES = {rules.name: rules for rules in (INFANT, PAEDIATRIC, ADULT)}
+
+
+def rules_for_age(days: int | None) -> Rules:
+    """Give the rules for a subject who is so many days old; the adult ones if that is not known."""
+    if days is None:
+        return ADULT
+    # A birthday comes up to a day before its multiple of the mean year.
+    years = (days + 1) / 365.25
+    return next(rules for rules in RULES.values() if years < rules.under_years)

@@ -1,0 +1,102 @@
+"""What follows a drop of airflow, and whether the rules then count it."""
+
+import numpy as np
+import pandas as pd
+
+from ...core.intervals import covered, fill, runs
+from ...core.rules import Rules
+from ...core.vocabulary import HYPOPNEA
+from ...results.breathing_indices import ROUNDING, SPO2_ANSWER
+from ...results.events import event_spans
+from .oximeter import unmoved
+from .reductions import CENTRAL, UNTYPED
+
+#: The seconds from an event's end to the nadir of its desaturation, as blood reaches the finger.
+USUAL_NADIR = 20
+# That delay at its extremes: in heart failure, and where smoothing has put the end too late.
+_LATEST_NADIR, _EARLIEST_NADIR = 60, -5
+# No blood reaches the probe sooner than this after an event has begun.
+_CIRCULATION = 8
+# A fall may have begun this long before the event, with the one before it, or this long after it.
+_EARLIEST_FALL, _LATEST_FALL = 60, 35
+# An event that is longer than this is no likelier to desaturate.
+_FULL_EFFECT = 30
+# An event that has its desaturation already counts as if it ended this much farther away.
+_SECOND_FALL = 15
+# Smoothing may take this many seconds off an event, and put its end this much too early.
+_SHORTENED, _END_ERROR = 0.5, 1
+# An oximeter is stuck if it does not move by one point in these seconds, through so many drops.
+_STUCK_SECONDS, _STUCK_DROPS = 600, 5
+# The heart slows during an apnea, or within these seconds after it.
+_HEART_DELAY = 5
+# A longer interval between two beats is a gap in the ECG.
+_LONGEST_BEAT = 4
+
+
+def without_stuck(spo2: np.ndarray, reductions: pd.DataFrame) -> np.ndarray:
+    """Blank the stretches in which SpO2 ignores one drop of airflow after another."""
+    spans = runs(unmoved(spo2, _STUCK_SECONDS))
+    drops = np.diff(np.searchsorted(reductions["onset"].to_numpy(), spans))[:, 0]
+    return np.where(fill(spans[drops >= _STUCK_DROPS], len(spo2)), np.nan, spo2)
+
+
+def _linked_desaturations(events: pd.DataFrame, desaturations: pd.DataFrame) -> np.ndarray:
+    """Give each event its desaturation in percent. Each one belongs to at most one event."""
+    starts, ends = event_spans(events).T
+    # A deeper and longer event is the likelier cause, as if it ended so many seconds nearer.
+    severity = (events["flow_drop"] / 100 * events["duration"].clip(upper=_FULL_EFFECT)).to_numpy()
+    drops = np.zeros(len(events))
+    for onset, nadir, drop in desaturations[["onset", "nadir_time", "desaturation"]].to_numpy():
+        near = np.arange(*np.searchsorted(ends, [nadir - _LATEST_NADIR, nadir - _EARLIEST_NADIR]))
+        had_time = starts[near] < nadir - _CIRCULATION
+        fell_with_it = (onset > starts[near] - _EARLIEST_FALL) & (onset < ends[near] + _LATEST_FALL)
+        near = near[had_time & fell_with_it]
+        if len(near):
+            mistiming = np.abs(nadir - ends[near] - USUAL_NADIR)
+            already_has_one = drops[near] > 0
+            best = near[np.argmin(mistiming - severity[near] + _SECOND_FALL * already_has_one)]
+            drops[best] = max(drops[best], drop)
+    return drops
+
+
+def with_evidence(
+    events: pd.DataFrame,
+    spo2: np.ndarray | None,
+    desaturations: pd.DataFrame,
+    arousals: np.ndarray,
+    rules: Rules,
+) -> pd.DataFrame:
+    """Add each event's desaturation, NaN where the oximeter was off, and its arousal."""
+    starts, ends = event_spans(events).T
+    drops = _linked_desaturations(events, desaturations)
+    watched = np.zeros(len(events), bool)
+    if spo2 is not None:
+        watched = covered(runs(np.isnan(spo2)), starts, ends + SPO2_ANSWER) == 0
+    latest = ends + _END_ERROR + rules.arousal_seconds
+    aroused = np.searchsorted(arousals, latest) > np.searchsorted(arousals, starts)
+    return events.assign(
+        desaturation=np.where(watched | (drops > 0), drops, np.nan), arousal=aroused
+    )
+
+
+def _bradycardias(beats: np.ndarray, rules: Rules) -> np.ndarray:
+    """Give the (start, stop) seconds in which the heart is as slow, for as long, as the rules ask."""
+    intervals, found = np.diff(beats), [np.empty((0, 2))]
+    for rate, seconds in rules.bradycardia:
+        spans = beats[runs((intervals > 60 / rate) & (intervals < _LONGEST_BEAT))]
+        found.append(spans[spans[:, 1] - spans[:, 0] >= seconds])
+    return np.vstack(found)
+
+
+def confirmed(events: pd.DataFrame, rules: Rules, fall: int, beats: np.ndarray) -> pd.DataFrame:
+    """Keep the events that have the evidence they need; a hypopnea, a desaturation of `fall` %."""
+    starts, ends = event_spans(events).T
+    answered = (events["desaturation"] >= rules.desaturation - ROUNDING) | events["arousal"]
+    is_hypopnea = (
+        answered if fall == rules.desaturation else events["desaturation"] >= fall - ROUNDING
+    )
+    slowed = covered(_bradycardias(beats, rules), starts, ends + _HEART_DELAY) > 0
+    is_central = answered | slowed | (events["duration"] >= rules.central_seconds - _SHORTENED)
+    # Without belts, a pause counts only if it would as either type.
+    needs = [events["type"] == HYPOPNEA, events["type"].isin([CENTRAL, UNTYPED])]
+    return events[np.select(needs, [is_hypopnea, is_central], True)]

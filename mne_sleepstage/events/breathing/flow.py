@@ -1,0 +1,128 @@
+"""What the airflow sensors and the belts show together, and which of them to believe when."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from ...core.intervals import fill, long_runs, runs
+from ...core.rules import Rules
+from ...core.threads import n_threads
+from .breaths import Breaths, in_phase, measure_breaths
+from .oximetry import falls_and_recovers
+from .traces import RATE, Trace
+
+BELT_SUM = "belt sum"
+#: Thorax and abdomen move against each other if they correlate less than this.
+PARADOX = -0.6
+
+# The manual's sensors for each kind of event, best first.
+_FOR_APNEA = ("airflow_pap", "airflow_thermal", "airflow_pressure", BELT_SUM)
+_FOR_HYPOPNEA = ("airflow_pap", "airflow_pressure", "airflow_thermal", BELT_SUM)
+# A pause of the first length in seconds is a fault if SpO2 shows nothing of it and no other sensor
+# does. One of the second length is a fault unless some channel shows it.
+_SUSPECT, _UNLIKELY = 60, 120
+# Another sensor shows a pause if its breaths are reduced for this share of it. Through a run of
+# ordinary apneas they are reduced for less.
+_THROUGHOUT = 0.85
+# On a body, a sensor moves by more than this share of a breath, if only with the heartbeat.
+_LIFELESS = 5e-4
+
+
+@dataclass(frozen=True)
+class Flow:
+    """What the airflow sensors show together, at `RATE`."""
+
+    sensors: list[Breaths]
+    belts: list[Breaths]
+    #: The index of the sensor that scores each sample, or -1 where none works.
+    for_apnea: np.ndarray
+    for_hypopnea: np.ndarray
+    #: With two belts, the second's wave with the sign of the first.
+    abdomen: np.ndarray | None
+    rules: Rules
+
+    @property
+    def scored_spans(self) -> np.ndarray:
+        """The (start, stop) seconds in which airflow could be scored."""
+        return runs(self.for_apnea >= 0) / RATE
+
+
+def belt_correlation(belts: list[Breaths], abdomen: np.ndarray | None, part: slice) -> float:
+    """Correlate thorax and abdomen, or give NaN unless both work."""
+    if abdomen is None or not all(belt.valid[part].all() for belt in belts):
+        return np.nan
+    first, second = (wave[part] - wave[part].mean() for wave in (belts[0].wave, abdomen))
+    return float(first @ second / np.sqrt((first @ first) * (second @ second) + 1e-20))
+
+
+def _choose(sensors: list[Breaths], order: tuple[str, ...], size: int) -> np.ndarray:
+    choice = np.full(size, -1, np.int8)
+    for index in sorted(
+        range(len(sensors)), key=lambda index: order.index(sensors[index].trace.role)
+    ):
+        choice[(choice < 0) & sensors[index].valid] = index
+    return choice
+
+
+def _belt_sum(belts: list[Breaths], abdomen: np.ndarray | None, rules: Rules) -> Breaths:
+    waves = [belts[0].wave] if abdomen is None else [belts[0].wave, abdomen]
+    total = sum(wave * belt.valid for wave, belt in zip(waves, belts, strict=True))
+    valid = np.any([belt.valid for belt in belts], axis=0)
+    return measure_breaths(Trace(BELT_SUM, BELT_SUM, np.where(valid, total, np.nan)), rules)
+
+
+def _shows_pause(other: Breaths, part: slice) -> bool:
+    """Tell whether breaths are reduced throughout. An unplugged amplifier's constant is no witness."""
+    is_live = other.valid[part].all() and np.median(other.excursion[part]) > _LIFELESS
+    return bool(is_live and other.reduced[part].mean() >= _THROUGHOUT)
+
+
+def _without_faults(
+    sensor: Breaths,
+    witnesses: list[Breaths],
+    correlation: Callable[[slice], float],
+    spo2: np.ndarray | None,
+) -> Breaths:
+    """Take a sensor for off in each long pause that the other channels do not bear out."""
+    faults = []
+    for start, stop in runs(long_runs(sensor.still & sensor.valid, _SUSPECT * RATE)):
+        part = slice(start, stop)
+        others = (_shows_pause(one, part) for one in witnesses if one is not sensor)
+        if any(others) or correlation(part) < PARADOX:
+            continue
+        fell = None if spo2 is None else falls_and_recovers(spo2, start // RATE, stop // RATE)
+        if fell is False or (fell is None and stop - start >= _UNLIKELY * RATE):
+            faults.append((start - sensor.blur, stop + sensor.blur))
+    return replace(sensor, valid=sensor.valid & ~fill(np.array(faults), len(sensor.valid)))
+
+
+def measure_flow(traces: list[Trace], spo2: np.ndarray | None, rules: Rules) -> Flow:
+    """Measure every sensor, and let the belts stand in wherever no flow sensor works."""
+    with ThreadPoolExecutor(n_threads()) as pool:
+        measured = pool.map(partial(measure_breaths, rules=rules), traces)
+        working = [one for one in measured if one.valid.any()]
+    sensors = [one for one in working if one.trace.role in _FOR_APNEA]
+    belts = [
+        max(own, key=lambda one: one.valid.sum())
+        for role in ("thorax", "abdomen")
+        if (own := [one for one in working if one.trace.role == role])
+    ]
+    size, abdomen = len(traces[0].samples), in_phase(*belts) if len(belts) == 2 else None
+    correlation = partial(belt_correlation, belts, abdomen)
+    checked = [_without_faults(one, sensors + belts, correlation, spo2) for one in sensors]
+    # A belt is still for minutes only if the airflow is.
+    checked_belts = [_without_faults(one, checked, lambda _: np.nan, spo2) for one in belts]
+    if belts and (_choose(checked, _FOR_APNEA, size) < 0).any():
+        total = _belt_sum(belts, abdomen, rules)
+        checked.append(_without_faults(total, [], correlation, spo2))
+    return Flow(
+        checked,
+        checked_belts,
+        _choose(checked, _FOR_APNEA, size),
+        _choose(checked, _FOR_HYPOPNEA, size),
+        abdomen,
+        rules,
+    )
