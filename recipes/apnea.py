@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from apnea_card import apnea_card
 from apnea_data import ScoredNight, load_nights
+from apnea_estimate import ahi_calibration, cohort_scores, nightly
 from apnea_networks import N_FOLDS, WORK, folds_of, views
 from publish import publish
 from sklearn import discriminant_analysis, ensemble, linear_model, naive_bayes, neighbors, svm, tree
@@ -24,7 +25,6 @@ from mne_sleepstage.bundles.bundle import open_graph, run_graph
 from mne_sleepstage.evaluation.metrics import auc, calibration_error
 from mne_sleepstage.events.breathing.detector import vote
 from mne_sleepstage.features.minutes import RECIPE, stacked_inputs
-from mne_sleepstage.results.breathing_indices import estimate_ahi, severity_of
 from mne_sleepstage.training.export import classifier_to_onnx
 from mne_sleepstage.training.two_tier import NETWORKS, extra_trees
 
@@ -56,16 +56,14 @@ def tier_one(nights: list[ScoredNight], work: Path, split: str) -> pd.DataFrame:
     scalings = [dict(np.load(work / f"{split}-scaling-{fold}.npz")) for fold in all_folds]
     tables = []
     for night, fold in zip(nights, folds_of(nights, split), strict=True):
-        unseen = {one: views(night, scalings[one]) for one in (all_folds if fold < 0 else [fold])}
-        for signals, inputs in next(iter(unseen.values())).items():
-            votes = [
-                [vote(partial(run_graph, g), x[signals]) for g in graphs[one]]
-                for one, x in unseen.items()
-            ]
-            table = pd.DataFrame(stacked_inputs(np.mean(votes, axis=0), inputs), columns=COLUMNS)
-            facts = {key: getattr(night, key) for key in ("cohort", "name", "ahi")}
+        if fold < 0:
+            continue
+        for signals, inputs in views(night, scalings[fold]).items():
+            votes = np.array([vote(partial(run_graph, graph), inputs) for graph in graphs[fold]])
+            table = pd.DataFrame(stacked_inputs(votes, inputs), columns=COLUMNS)
+            facts = {key: getattr(night, key) for key in ("cohort", "name", "ahi", "asleep")}
             table = table.assign(label=night.labels, signals=signals, fold=fold, **facts)
-            tables.append(table[inputs[:, -2:].any(1)])
+            tables.append(table[inputs[:, -2:].any(1)].astype({"asleep": float}))
     return pd.concat(tables, ignore_index=True)
 
 
@@ -82,7 +80,7 @@ def tier_two(name: str, rows: pd.DataFrame) -> np.ndarray:
     proba = np.zeros(len(rows))
     for fold in rows["fold"].unique():
         tested = (rows["fold"] == fold).to_numpy()
-        learner = fitted(name, rows[~tested & (rows["fold"] >= 0)])
+        learner = fitted(name, rows[~tested])
         proba[tested] = learner.predict_proba(rows.loc[tested, COLUMNS].to_numpy())[:, 1]
     return proba
 
@@ -96,39 +94,6 @@ def scores(rows: pd.DataFrame) -> dict[str, float]:
         "calibration error": calibration_error(proba, positive),
     }
     return {name: round(float(value), 4) for name, value in found.items()}
-
-
-def nightly(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows[rows["ahi"].notna()].groupby("name")[["proba", "ahi"]].mean()
-
-
-def ahi_calibration(nights: pd.DataFrame) -> dict:
-    """Regress the root of the AHI on the root of the disturbed minutes an hour."""
-    x, y = np.sqrt(60 * nights["proba"]), np.sqrt(nights["ahi"])
-    line = np.polyfit(x, y, 1)
-    spread = np.quantile(y - np.polyval(line, x), (0.05, 0.95))
-    return {"line": line.round(4).tolist(), "interval_90": spread.round(4).tolist()}
-
-
-def ahi_scores(nights: pd.DataFrame, calibration: dict) -> dict[str, float]:
-    estimate, low, high = np.transpose(
-        [
-            estimate_ahi(60 * p, calibration["line"], calibration["interval_90"])
-            for p in nights["proba"]
-        ]
-    )
-    scored = nights["ahi"].to_numpy()
-    found = {
-        "nights": len(nights),
-        "mean absolute error": np.abs(estimate - scored).mean(),
-        "bias": (estimate - scored).mean(),
-        "correlation": np.corrcoef(estimate, scored)[0, 1],
-        "same severity": np.mean(
-            [severity_of(a) == severity_of(b) for a, b in zip(estimate, scored, strict=True)]
-        ),
-        "within the 90 % interval": np.mean((low <= scored) & (scored <= high)),
-    }
-    return {name: round(float(value), 2) for name, value in found.items()}
 
 
 def main() -> None:
@@ -149,14 +114,16 @@ def main() -> None:
         for (cohort, signals), part in rows.groupby(["cohort", "signals"])
     }
 
-    held = tier_one(nights, args.work, "held-out")
-    held["proba"] = tier_two(best, held)
-    official, ucddb = held[held["name"].str.startswith("x")], held[held["cohort"] == "ucddb"]
+    # The other splits have too few folds to fit a meta-learner on, and take the networks' average.
+    official, unseen = (tier_one(nights, args.work, split) for split in ("official", "cohorts"))
+    official["proba"], unseen["proba"] = (tier_two("plain average", r) for r in (official, unseen))
     results["apnea_ecg, official test set, per minute (it shares people with training)"] = scores(
         official
     )
-    without_ucddb = ahi_calibration(nightly(held[held["cohort"] == "apnea_ecg"]))
-    results["ucddb left out of training, estimated AHI"] = ahi_scores(nightly(ucddb), without_ucddb)
+    unseen = unseen[unseen["signals"] == "beats"]
+    for cohort, part in unseen.groupby("cohort"):
+        results[f"{cohort} from beats, per minute, left out of the networks"] = scores(part)
+    results |= cohort_scores(nightly(unseen))
 
     members = [
         {"scaling": f"scaling-{fold}.npz", "graphs": [f"{kind}-{fold}.onnx" for kind in NETWORKS]}
@@ -175,7 +142,7 @@ def main() -> None:
             "members": members,
             "meta": "meta.onnx" if best in META_LEARNERS else None,
         },
-        "ahi_from_beats": ahi_calibration(nightly(rows)),
+        "ahi_from_beats": ahi_calibration(nightly(unseen)),
         "card": apnea_card(best, results),
     }
     publish(Bundle(manifest, files))

@@ -23,9 +23,10 @@ def apnea_card(meta_learner: str, results: dict[str, dict[str, float]]) -> dict:
         "limits": [
             "The model finds disturbed minutes, not single events, and cannot tell their type.",
             "With airflow, events come from the AASM rules and not from this model. Those rules were "
-            "tested on simulation and on machine-scored CPAP flow, not against expert scoring.",
+            "checked against experts' AHIs and minutes in six adults, but not event by event.",
             "SpO2 was learnt from one laboratory, whose subjects had an AHI under 5 or over 25.",
-            "The AHI from heartbeats is a rough estimate: read its interval. It does not hold in "
+            "The AHI from heartbeats is a rough estimate: read its interval, which is wide because "
+            "laboratories differ, and may be too narrow for another one. It does not hold in "
             "atrial fibrillation or with a pacemaker.",
             "Adults only. Research software, not a medical device.",
         ],

@@ -7,8 +7,12 @@ import numpy as np
 import pandas as pd
 
 from mne_sleepstage.core.intervals import covered
-from mne_sleepstage.events.breathing.oximetry import clean_spo2
+from mne_sleepstage.events.breathing.oximeter import clean_spo2
 from mne_sleepstage.features.minutes import beat_features, spo2_features
+from mne_sleepstage.results.events import event_spans
+
+# A minute is disturbed if so many of its seconds lie in a scored apnea or hypopnea.
+_LEAST_DISTURBED = 5
 
 
 class ScoredNight(NamedTuple):
@@ -19,6 +23,8 @@ class ScoredNight(NamedTuple):
     signals: dict[str, tuple[np.ndarray, np.ndarray]]
     labels: np.ndarray
     ahi: float = np.nan
+    #: The share of each minute that was scored as sleep, where there are stages.
+    asleep: np.ndarray | None = None
     #: Further views of the same night, for training only.
     variants: tuple["ScoredNight", ...] = ()
 
@@ -27,11 +33,10 @@ def _beats(times: np.ndarray, n_minutes: int) -> dict[str, tuple[np.ndarray, np.
     return {"beats": beat_features(times[1:], np.diff(times), 60 * n_minutes)}
 
 
-def _disturbed(events: Path, n_minutes: int) -> np.ndarray:
-    """Mark the minutes with at least 5 s of scored apnea or hypopnea."""
-    table, starts = pd.read_csv(events, sep="\t"), 60.0 * np.arange(n_minutes)
-    spans = np.column_stack([table["onset"], table["onset"] + table["duration"]]).astype(float)
-    return (covered(spans, starts, starts + 60) >= 5).astype(int)
+def _seconds_of(table: pd.DataFrame, n_minutes: int) -> np.ndarray:
+    """Give the seconds of each minute that the rows of a table cover."""
+    starts = 60.0 * np.arange(n_minutes)
+    return covered(event_spans(table), starts, starts + 60)
 
 
 def _hugcdn(path: Path, shift: int, depth: float) -> ScoredNight:
@@ -72,8 +77,16 @@ def load_nights(data: Path) -> list[ScoredNight]:
                 continue
             night = np.load(path)
             n_minutes = int(night["duration"] // 60)
-            labels = _disturbed(path.with_name(f"{path.stem}_events.tsv"), n_minutes)
+            events, stages = (
+                pd.read_csv(path.with_name(f"{path.stem}_{name}.tsv"), sep="\t")
+                for name in ("events", "stages")
+            )
+            labels = (_seconds_of(events, n_minutes) >= _LEAST_DISTURBED).astype(int)
+            sleep = stages[~stages["stage"].isin(["W", "?"])]
+            asleep = _seconds_of(sleep, n_minutes) / 60
+            # SLPDB states no AHI, but lists every event with its epoch.
+            counted = 60 * events["onset"].isin(sleep["onset"]).sum() / asleep.sum()
+            scored = float(ahi.get(path.stem.upper(), counted))
             signals, subject = _beats(night["beat_times"], n_minutes), path.stem.rstrip("ab")
-            scored = float(ahi.get(path.stem.upper(), np.nan))
-            nights.append(ScoredNight(cohort, path.stem, subject, signals, labels, scored))
+            nights.append(ScoredNight(cohort, path.stem, subject, signals, labels, scored, asleep))
     return nights

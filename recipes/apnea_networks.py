@@ -1,10 +1,12 @@
 """Train tier 1 of the apnea bundle, once for each fold of subjects left out.
 
     python recipes/apnea_networks.py DATA --split subjects
-    python recipes/apnea_networks.py DATA --split held-out
+    python recipes/apnea_networks.py DATA --split cohorts
+    python recipes/apnea_networks.py DATA --split official
 
-The split "subjects" uses all four cohorts and becomes the bundle. The split "held-out" never sees
-UCDDB or the official test records of Apnea-ECG, and serves only to score on those.
+The split "subjects" uses all four cohorts and becomes the bundle. The split "cohorts" leaves out
+one cohort at a time, to calibrate the estimated AHI. The split "official" leaves out the official
+test records of Apnea-ECG, and serves only to score on those.
 """
 
 import argparse
@@ -15,28 +17,33 @@ import numpy as np
 from apnea_data import ScoredNight, load_nights
 
 from mne_sleepstage.events.breathing.detector import WINDOW
-from mne_sleepstage.features.minutes import SIGNALS, minute_inputs
+from mne_sleepstage.features.minutes import SIGNALS, minute_inputs, spo2_features
 
 WORK = Path("build/apnea")
-N_FOLDS = {"subjects": 5, "held-out": 3}
+N_FOLDS = {"subjects": 5, "cohorts": 4, "official": 1}
 # How often a night is drawn. UCDDB's beats are unaudited, and SLPDB's records are short.
 DRAWS = {"hugcdn": 3, "apnea_ecg": 1.2, "ucddb": 0.4, "slpdb": 0.4}
 
 
 def folds_of(nights: list[ScoredNight], split: str) -> np.ndarray:
-    """Deal the subjects of each cohort into folds. Nights that are held out get -1."""
+    """Give the fold that leaves each night out, or -1 if all train on it."""
+    if split == "official":
+        return np.array([0 if night.name.startswith("x") else -1 for night in nights])
+    if split == "cohorts":
+        return np.array([list(DRAWS).index(night.cohort) for night in nights])
     rng, fold_of = np.random.default_rng(0), {}
     for cohort in DRAWS:
         subjects = sorted({night.subject for night in nights if night.cohort == cohort})
         fold_of |= zip(subjects, rng.permutation(len(subjects)) % N_FOLDS[split], strict=True)
-    held_out = [split == "held-out" and night.name.startswith(("x", "ucddb")) for night in nights]
-    return np.where(held_out, -1, [fold_of[night.subject] for night in nights])
+    return np.array([fold_of[night.subject] for night in nights])
 
 
 def scaling_of(nights: list[ScoredNight]) -> dict[str, np.ndarray]:
     scaling = {}
     for name in SIGNALS:
         parts = [night.signals[name] for night in nights if name in night.signals]
+        # Without HuGCDN there is no SpO2, whose inputs then stay zero.
+        parts = parts or [spo2_features(np.full(600, 96.0))]
         rows = np.vstack([features[valid] for features, valid in parts])
         scaling[name] = np.array([rows.mean(0), rows.std(0) + 0.05])
     return scaling
@@ -91,9 +98,7 @@ def main() -> None:
     folds = folds_of(nights, args.split)
     args.work.mkdir(parents=True, exist_ok=True)
     for fold in range(N_FOLDS[args.split]):
-        training = [
-            night for night, own in zip(nights, folds, strict=True) if own not in (fold, -1)
-        ]
+        training = [night for night, own in zip(nights, folds, strict=True) if own != fold]
         scaling = scaling_of(training)
         np.savez(args.work / f"{args.split}-scaling-{fold}.npz", **scaling)
         for seed, kind in enumerate(NETWORKS, 10 * fold):
