@@ -45,6 +45,17 @@ def test_a_fall_is_measured_from_a_level_that_was_held(blip, odi):
     assert oximetry(saturation(2, 8, RUN) + ups)[0] == odi
 
 
+@pytest.mark.parametrize(("seconds", "odi"), [(1, 0), (2, 2)])
+def test_a_blip_downwards_is_no_nadir(seconds, odi):
+    assert oximetry(96 - 2 * during(600, 630) - during(615, 615 + seconds))[0] == odi
+
+
+@pytest.mark.parametrize(("readings", "odi"), [((88, 88, 88), 0), ((88, 88, 91, 93, 95), 2)])
+def test_a_fall_that_shows_late_counts_and_a_twitch_does_not(readings, odi):
+    spo2 = np.r_[np.full(600, 96), readings, np.full(1200 - len(readings), 96)]
+    assert oximetry(spo2.repeat(RATE))[0] == odi
+
+
 @pytest.mark.parametrize(("seconds", "odi"), [(60, 2), (200, 0)])
 def test_a_slow_drift_is_no_fall(seconds, odi):
     assert oximetry(saturation(4, seconds))[0] == odi
@@ -56,7 +67,7 @@ def test_falls_that_follow_each_other_need_no_rest_between():
     )
 
 
-@pytest.mark.parametrize(("name", "least"), [("D29", 68), ("D3", 80), ("D23", 68), ("ND9", 13)])
+@pytest.mark.parametrize(("name", "least"), [("D29", 71), ("D3", 80), ("D23", 68), ("ND9", 13)])
 def test_resampling_does_not_move_the_odi(data, name, least):
     raw = make_raw(
         {"SpO2": np.nan_to_num(np.load(data / f"hugcdn/{name}.npz")["spo2"])}, 5.0, "misc"

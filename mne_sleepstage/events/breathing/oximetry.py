@@ -37,7 +37,8 @@ _NADIR_WITHIN, _PEAK_BEFORE, _PEAK_AFTER = (-10, 60), (8, 90), (5, 50)
 def find_desaturations(spo2: np.ndarray) -> pd.DataFrame:
     """Find falls of 3 % or more: when each starts, reaches its nadir and is over."""
     columns = ["onset", "duration", "nadir_time", "desaturation", "nadir"]
-    spo2 = _as_reported(spo2)
+    # A value that is shown for a single second is flicker, and no nadir.
+    spo2 = -_held(-_as_reported(spo2), _GLIMPSED)
     held = np.maximum(_held(spo2, _HELD), _held(spo2, _GLIMPSED) - _LARGEST_BLIP)
     # Between the falls of a run, SpO2 has no time to rest. Any other peak may be a blip or a sigh.
     has_fallen = _recent_highest(held, _LONGEST_FALL) - held >= _FALL
@@ -51,7 +52,11 @@ def find_desaturations(spo2: np.ndarray) -> pd.DataFrame:
         if is_steep[start : nadir + 1].any()
     ]
     table = pd.DataFrame(rows, columns=columns).astype(float)
-    return table[(table["desaturation"] >= _FALL) & (table["duration"] >= _SHORTEST)]
+    # An oximeter that holds its value shows a fall only when the recovery has nearly begun. So what
+    # must last is the time until SpO2 is all the way back.
+    onsets = table["onset"].to_numpy(int)
+    is_back = held[(onsets + _SHORTEST - 1).clip(max=len(held) - 1)] > held[onsets] - ROUNDING
+    return table[(table["desaturation"] >= _FALL) & ~is_back]
 
 
 def _as_reported(spo2: np.ndarray) -> np.ndarray:
