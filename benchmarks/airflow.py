@@ -1,6 +1,6 @@
 """Event scoring on machine-scored CPAP flow, and on simulated nights beside psgscoring.
 
-Neither is an accuracy claim: no expert scored these events.
+Neither is an accuracy claim: no expert scored these events. `breathing.py` has experts' nights.
 """
 
 import warnings
