@@ -1,6 +1,7 @@
 """Read the channels of a breathing study at the rates at which they are scored."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from mne.io import BaseRaw
@@ -45,6 +46,13 @@ def whole_seconds(raw: BaseRaw) -> int:
     return int(duration(raw) + 1e-6)
 
 
+@lru_cache(maxsize=8)
+def _bins(n_samples: int, seconds: int, sfreq: float) -> tuple[np.ndarray, np.ndarray]:
+    """Give the first sample and the size of each bin at `RATE`, which most chunks have in common."""
+    edges = np.round(np.arange(seconds * RATE) * sfreq / RATE).astype(int).clip(max=n_samples - 1)
+    return edges, np.diff(edges, append=n_samples).clip(min=1)
+
+
 def _slowed(
     raw: BaseRaw, names: list[str], *, stepwise: bool = False
 ) -> dict[str, tuple[np.ndarray, float]]:
@@ -55,9 +63,7 @@ def _slowed(
         stop = min(start + _CHUNK_SECONDS, seconds)
         for name, samples in reader.read(start, stop).items():
             if (sfreq := reader.sfreq(name)) > RATE:
-                edges = np.round(np.arange((stop - start) * RATE) * sfreq / RATE).astype(int)
-                edges = edges.clip(max=len(samples) - 1)
-                counts = np.diff(edges, append=len(samples)).clip(min=1)
+                edges, counts = _bins(len(samples), stop - start, sfreq)
                 samples = samples[edges] if stepwise else np.add.reduceat(samples, edges) / counts
             pieces[name].append(samples)
     return {name: (np.concatenate(pieces[name]), min(reader.sfreq(name), RATE)) for name in names}
