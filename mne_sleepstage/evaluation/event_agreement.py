@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ..core.intervals import covered
+from ..core.rules import SEVERITIES
 from ..core.vocabulary import APNEAS, HYPOPNEA
 from ..results.breathing import Breathing
-from ..results.breathing_indices import SEVERITIES
 from ..results.breathing_method import AIRFLOW
 from ..results.events import event_spans
 from . import metrics

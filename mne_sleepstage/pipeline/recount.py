@@ -104,7 +104,7 @@ def _events(
 ) -> SomeEvents | None:
     events = read_events(timeline, result, scorer, staging, assume_scored=assume_scored)
     task = _event_tasks().get(result)
-    if events is not None and events.model and task and task.restore:
+    if events is not None and task and task.restore:
         events = task.load("restore")(raw, events)
     if events is not None and not events.findings.spans:
         raise ValueError(

@@ -113,17 +113,24 @@ def staging_from(night: Night, bundle: Bundle, onsets: np.ndarray) -> Staging:
     )
 
 
-def _check_age(raw: BaseRaw, bundle: Bundle) -> None:
+def fits_age(raw: BaseRaw, bundle: Bundle) -> bool:
+    """Tell whether a model is made for the subject's age. Any is, if that is not known."""
     days = age_in_days(raw)
     youngest, oldest = bundle.manifest.get("age_days", (0, None))
-    if days is None or (youngest or 0) <= days <= (oldest or days):
+    return days is None or (youngest or 0) <= days <= (oldest or days)
+
+
+def _check_age(raw: BaseRaw, bundle: Bundle) -> None:
+    if fits_age(raw, bundle):
         return
+    days, (youngest, oldest) = age_in_days(raw) or 0, bundle.manifest["age_days"]
     age = f"{days} days" if days < 730 else f"{days / 365.25:.0f} years"
     fits = f"up to {oldest} days" if oldest else f"{youngest} days or more"
-    other = "model='adult' from one year" if oldest else "model='neonatal' up to two months"
+    others = [name for name in ("adult", "neonatal") if fits_age(raw, bundle_for("staging", name))]
+    advice = f"Pass model={others[0]!r}, or" if others else "No bundled model is for that age. Pass"
     raise ValueError(
         f"raw.info shows a subject aged {age}, and the {bundle.name!r} model is made for {fits}. "
-        f"Pass {other} of age, or check_age=False if the birthday or the date is a placeholder."
+        f"{advice} check_age=False to stage anyway, as when the birthday is a placeholder."
     )
 
 

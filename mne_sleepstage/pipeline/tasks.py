@@ -42,7 +42,7 @@ class Task:
     #: The ``desc-`` of its BIDS derivative, and the end of its table's name on the command line.
     description: str
     table: str
-    #: ``(raw, result)`` measures again what an export has dropped from its annotations.
+    #: ``(raw, result)`` completes a result that was read from annotations, from the rest of the Raw.
     restore: str | None = None
 
     def load(self, field: str) -> Any:
@@ -90,12 +90,15 @@ TASKS = [
         channels=("airflow", "thorax", "abdomen", "spo2", "ecg", "position"),
         options=(
             Option("hypopnea_rule", "percent desaturation (default: 3)", int, choices=(3, 4)),
-            Option("adult_rules", "score breathing in children too"),
+            Option(
+                "rules", "of breathing (default: by age)", str, ("adult", "paediatric", "infant")
+            ),
+            Option("adult_rules", "apply the adult rules of breathing at any age"),
             _KEEP_CORRECTIONS,
         ),
         description="apnea",
         table="events",
-        restore=".pipeline.apnea:measured_again",
+        restore=".pipeline.apnea:restored",
     ),
 ]
 

@@ -67,9 +67,10 @@ NEWBORN_SLEEP = _table(
 )
 BREATHING = _table(
     ("index_name", "Kind of index", None, "What ahi holds: AHI, REI, apnea index or estimated AHI; or ODI if it is empty"),
-    ("basis", "Basis", None, "What the index rests on, and whose events and stages it counts"),
-    ("severity", "Severity", None, "Normal, mild, moderate or severe, cut at 5, 15 and 30 an hour"),
+    ("basis", "Basis", None, "What the index rests on, by which rules, and whose events and stages it counts"),
+    ("severity", "Severity", None, "Normal, mild, moderate or severe: cut at 5, 15 and 30 an hour, or for a child, above 1, 5 and 10 of obstructive_ahi"),
     ("ahi", "Respiratory event index", "/h", "Apneas and hypopneas an hour; index_name says which index it is"),
+    ("obstructive_ahi", "Obstructive AHI", "/h", "For a child, the index without central apneas"),
     ("ahi_low", "Estimate, lower end", "/h", "Lower end of the 90 % interval of an estimated AHI"),
     ("ahi_high", "Estimate, upper end", "/h", "Upper end of the 90 % interval of an estimated AHI"),
     ("hours", "Time with airflow", "h", "The time that the index is counted over"),

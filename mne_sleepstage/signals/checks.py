@@ -33,7 +33,7 @@ def scored_span(raw: BaseRaw, tmin: float | None, tmax: float | None) -> tuple[f
     if stop - start > MAX_DAYS * 86400:
         raise ValueError(
             f"The recording lasts {(stop - start) / 86400:.1f} days, and the limit is {MAX_DAYS}. "
-            "Check its sampling rate, or score it in parts with tmin and tmax."
+            "Check its sampling rate, or score it in parts, cut with raw.copy().crop(tmin, tmax)."
         )
     pauses = [(time, length) for time, length in gaps(raw) if start < time < stop - 0.5]
     if pauses:
@@ -41,7 +41,7 @@ def scored_span(raw: BaseRaw, tmin: float | None, tmax: float | None) -> tuple[f
         raise ValueError(
             f"This is a discontinuous EDF+D file with {len(pauses)} gap(s) that MNE has closed, so "
             f"later times are wrong: {listed}. Scoring needs continuous time. Score each part by "
-            f"itself, such as with tmax={pauses[0][0]:g}, or export the study as continuous EDF+C."
+            f"itself, such as raw.copy().crop(tmax={pauses[0][0]:g}), or export it as continuous EDF+C."
         )
     return float(start), float(stop)
 
