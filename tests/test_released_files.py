@@ -35,8 +35,11 @@ def assert_as_released(staging, breathing, expected):
     assert [staging.model, breathing.model] == expected["models"]
     assert len(breathing.events_in_wake) == expected["events_in_wake"]
     stored = {key: one for key, one in expected["breathing"].items() if not isinstance(one, str)}
-    for key in "index_name", "severity":
-        assert breathing.statistics()[key] == expected["breathing"][key]
+    assert breathing.statistics()["index_name"] == expected["breathing"]["index_name"]
+    # The stored interval of an estimate spans several severities, and so gives none.
+    assert breathing.severity == (
+        None if "ahi_low" in stored else expected["breathing"]["severity"]
+    )
     found = {key: breathing.statistics()[key] for key in stored}
     assert found == pytest.approx(stored, rel=0.01, nan_ok=True)
 

@@ -11,7 +11,9 @@ from .text import words
 #: Goes before our descriptions where somebody else's scoring is on the Raw: auto/, auto2/, ...
 BESIDE = re.compile(r"^auto\d*/")
 OBSTRUCTIVE, CENTRAL, MIXED, UNTYPED = "Obstructive apnea", "Central apnea", "Mixed apnea", "Apnea"
-APNEAS = (OBSTRUCTIVE, CENTRAL, MIXED, UNTYPED)
+#: In the order of the codes that trained bundles give them.
+TYPED_APNEAS = (OBSTRUCTIVE, CENTRAL, MIXED)
+APNEAS = (*TYPED_APNEAS, UNTYPED)
 HYPOPNEA, DESATURATION, AROUSAL = "Hypopnea", "Desaturation", "Arousal"
 DISTURBED = "Disturbed breathing"
 LIGHTS_OFF, LIGHTS_ON = "Lights off", "Lights on"

@@ -9,7 +9,15 @@ from mne.io import BaseRaw
 
 from ..core.intervals import covered, runs
 from ..core.rules import RULES, Rules
-from ..core.vocabulary import APNEAS, DESATURATION, DISTURBED, HYPOPNEA
+from ..core.vocabulary import (
+    CENTRAL,
+    DESATURATION,
+    DISTURBED,
+    HYPOPNEA,
+    MIXED,
+    OBSTRUCTIVE,
+    UNTYPED,
+)
 from .breathing_estimate import with_estimate
 from .breathing_indices import breathing_statistics, position_names
 from .breathing_method import AIRFLOW, DARK, LIKELY, Confirmation, Method
@@ -26,14 +34,14 @@ _SPO2_LAG = 20
 _LASTING = "for 10 s, or for two breaths of a child"
 _APNEA = f"Airflow falls by 90 % {_LASTING}"
 _TYPES = {
-    APNEAS[0]: EventType(
+    OBSTRUCTIVE: EventType(
         "breathing", "oa", f"{_APNEA}, with effort throughout", "(Apnea, Label/obstructive)"
     ),
-    APNEAS[1]: EventType("breathing", "ca", f"{_APNEA}, without effort", "(Apnea, Label/central)"),
-    APNEAS[2]: EventType(
+    CENTRAL: EventType("breathing", "ca", f"{_APNEA}, without effort", "(Apnea, Label/central)"),
+    MIXED: EventType(
         "breathing", "ma", f"{_APNEA}, and effort returns first", "(Apnea, Label/mixed)"
     ),
-    APNEAS[3]: EventType("breathing", "ua", f"{_APNEA}, and no belt shows the effort", "Apnea"),
+    UNTYPED: EventType("breathing", "ua", f"{_APNEA}, and no belt shows the effort", "Apnea"),
     HYPOPNEA: EventType(
         "breathing",
         "hy",

@@ -7,7 +7,13 @@ import pandas as pd
 
 from ..core.intervals import fill, holds, outside, runs
 from ..core.rules import SEVERITIES
-from ..core.vocabulary import APNEAS, DESATURATION, HYPOPNEA
+from ..core.vocabulary import (
+    APNEAS,
+    CENTRAL,
+    DESATURATION,
+    HYPOPNEA,
+    UNTYPED,
+)
 from .breathing_estimate import ESTIMATE, OVER_SLEEP, supported_severity
 from .breathing_method import AIRFLOW, DARK, MINUTES, SPO2, Confirmation
 from .definitions import Statistics
@@ -111,11 +117,11 @@ def _event_indices(breathing: "Breathing", hypopneas: _Hypopneas) -> Statistics:
         "hypopnea_index": index(hypopnea) if with_hypopneas else np.nan,
     }
     if not breathing.rules.central_in_severity:
-        obstructive = index(events["type"] != APNEAS[1])
+        obstructive = index(events["type"] != CENTRAL)
         values["obstructive_ahi"] = obstructive if hypopneas.make_ahi else np.nan
-    only_untyped = set(events["type"][apnea]) == {APNEAS[-1]}
+    only_untyped = set(events["type"][apnea]) == {UNTYPED}
     for kind, name in zip(APNEAS, ("obstructive", "central", "mixed", "untyped"), strict=True):
-        unknown = only_untyped and kind != APNEAS[-1]
+        unknown = only_untyped and kind != UNTYPED
         values[f"{name}_apnea_index"] = np.nan if unknown else index(events["type"] == kind)
     for name, stages in (("rem", ("R",)), ("nrem", _NREM)):
         time = breathing.counted_seconds(AIRFLOW, stages)

@@ -6,14 +6,14 @@ from scipy import ndimage
 
 from ..core.intervals import fill
 from ..core.stages import EPOCH_SECONDS
-from ..core.vocabulary import APNEAS, HYPOPNEA
+from ..core.vocabulary import CENTRAL, HYPOPNEA, MIXED, OBSTRUCTIVE
 from .synthesis import add_waves, bump, wander
 
 #: The rate at which breathing is simulated, in Hz.
 RATE = 25
 FAULTS = ("drift", "noise", "clipping", "inverted belt", "position", "dropouts")
 
-_TYPES = {APNEAS[0]: 0.35, APNEAS[1]: 0.12, APNEAS[2]: 0.08, HYPOPNEA: 0.45}
+_TYPES = {OBSTRUCTIVE: 0.35, CENTRAL: 0.12, MIXED: 0.08, HYPOPNEA: 0.45}
 # An event and its recovery take up to so many seconds, of which the recovery takes so many.
 _SLOT, _RECOVERY = 55.0, 20
 # Slots fill at most these seconds of an hour, and leave these free at the recording's ends.
@@ -38,7 +38,7 @@ def draw_events(rng: np.random.Generator, stages: np.ndarray, ahi: float) -> pd.
     liking = wander(rng, len(starts), 12) + rng.normal(0, 0.4, len(starts))
     starts = np.sort(starts[np.argsort(-liking)[:count]])
     kinds = rng.choice(list(_TYPES), count, p=list(_TYPES.values()))
-    shortest = np.where(kinds == APNEAS[2], _SHORTEST_MIXED, _SHORTEST)
+    shortest = np.where(kinds == MIXED, _SHORTEST_MIXED, _SHORTEST)
     durations = rng.uniform(shortest, max(slot - _RECOVERY, _SHORTEST_MIXED + 1))
     apnea = kinds != HYPOPNEA
     return pd.DataFrame(
@@ -73,7 +73,7 @@ def breathing_signals(
         end, during = onset + length, slice(int(onset * RATE), int((onset + length) * RATE))
         progress = (times[during] - onset) / length
         flow[during] = 1 - drop / 100
-        struggling = progress >= {APNEAS[1]: 1, APNEAS[2]: rng.uniform(0.4, 0.6)}.get(kind, 0)
+        struggling = progress >= {CENTRAL: 1, MIXED: rng.uniform(0.4, 0.6)}.get(kind, 0)
         effort[during] = np.where(struggling, rng.uniform(0.4, 0.7) + 0.3 * progress, 0.03)
         # Chest and belly move against each other so far that their sum follows the flow.
         paradox[during] = (

@@ -12,7 +12,7 @@ from ...bundles.manifest import MetaLearner
 from ...bundles.windows import in_windows
 from ...core.intervals import fill, merge, runs
 from ...core.stages import ADULT_STAGES, to_codes
-from ...core.vocabulary import APNEAS, HYPOPNEA
+from ...core.vocabulary import HYPOPNEA, TYPED_APNEAS, UNTYPED
 from ...results.staging import Staging
 from ...signals.blocks import bridge_gaps
 from .breaths import Breaths
@@ -23,7 +23,7 @@ from .traces import RATE, read_snore
 
 RECIPE = 1
 #: What tier 1 tells apart. Tier 2 first joins the last three into "apnea".
-CLASSES = ("normal", HYPOPNEA, *APNEAS[:3])
+CLASSES = ("normal", HYPOPNEA, *TYPED_APNEAS)
 #: The seconds that a network sees at a time.
 WINDOW = 96
 # The seconds at each end of a window whose votes lack context, and are not used.
@@ -149,13 +149,13 @@ def learned_reductions(inputs: np.ndarray, flow: Flow, bundle: Bundle) -> pd.Dat
                 flow, (start * RATE, stop * RATE), (start * RATE, stop * RATE), apnea=apnea
             )
             # Without belts, a type would be a guess.
-            if apnea and event["type"] != APNEAS[3]:
+            if apnea and event["type"] != UNTYPED:
                 types = _meta(
                     bundle,
                     settings["typer"],
                     for_typing(votes[start:stop])[None],
                     mean[None, start:stop, 2:].sum(1),
                 )
-                event["type"] = APNEAS[types.argmax()] if settings["typed"] else APNEAS[3]
+                event["type"] = TYPED_APNEAS[types.argmax()] if settings["typed"] else UNTYPED
             rows.append(event)
     return reduction_table(rows)

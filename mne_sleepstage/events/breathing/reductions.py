@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 
 from ...core.intervals import covered, runs, widen
-from ...core.vocabulary import APNEAS, HYPOPNEA
+from ...core.vocabulary import CENTRAL, HYPOPNEA, MIXED, OBSTRUCTIVE, UNTYPED
 from .flow import PARADOX, Flow, belt_correlation
 from .traces import RATE
 
-OBSTRUCTIVE, CENTRAL, MIXED, UNTYPED = APNEAS
 #: A start and a stop, in samples.
 Span = tuple[int, int] | np.ndarray
 REDUCTION_COLUMNS = {

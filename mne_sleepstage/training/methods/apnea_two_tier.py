@@ -11,7 +11,7 @@ from mne.io import BaseRaw
 from ...bundles.bundle import Bundle
 from ...core.intervals import fill
 from ...core.timeline import Timeline
-from ...core.vocabulary import APNEAS
+from ...core.vocabulary import OBSTRUCTIVE, TYPED_APNEAS, UNTYPED
 from ...evaluation.event_agreement import TYPES
 from ...events.breathing import learned
 from ...events.breathing.assessment import assess
@@ -50,7 +50,7 @@ class Example:
         """Give each second's class. An apnea without a type trains tier 1 as an obstructive one."""
         events, codes = self.reference.events, np.zeros(len(self.inputs), int)
         for kind in TYPES:
-            code = learned.CLASSES.index(APNEAS[0] if kind == APNEAS[3] else kind)
+            code = learned.CLASSES.index(OBSTRUCTIVE if kind == UNTYPED else kind)
             codes[fill(event_spans(events[events["type"] == kind]).round(), len(codes))] = code
         assert self.sensors.flow is not None
         return Labelled(
@@ -158,12 +158,12 @@ def fit(
         for one, fold in zip(recordings, folds, strict=True)
     ]
     apneas = [
-        (learned.for_typing(own[int(onset) : int(onset + length)]), APNEAS.index(kind))
+        (learned.for_typing(own[int(onset) : int(onset + length)]), TYPED_APNEAS.index(kind))
         for example, own in zip(examples, votes, strict=True)
         for onset, length, kind in example.reference.events[
             ["onset", "duration", "type"]
         ].to_numpy()
-        if kind in APNEAS[:3]
+        if kind in TYPED_APNEAS
     ]
     settings = {
         "recipe": learned.RECIPE,
