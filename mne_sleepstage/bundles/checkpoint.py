@@ -1,9 +1,11 @@
-"""Read the tensors of a RobustSleepNet checkpoint without PyTorch, and without running its code."""
+"""Read the tensors of a checkpoint without PyTorch, and without running its code."""
 
 import io
 import pickle
 import tarfile
+import zipfile
 from collections import OrderedDict
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +16,10 @@ class _Tensor(NamedTuple):
     offset: int
     shape: tuple[int, ...]
     strides: tuple[int, ...]
+
+    def array(self, storage: bytes) -> np.ndarray:
+        positions = self.offset + np.tensordot(self.strides, np.indices(self.shape), 1)
+        return np.frombuffer(storage, "<f4")[positions.astype(int)]
 
 
 class _ArraysOnly(pickle.Unpickler):
@@ -42,11 +48,47 @@ def read_tensors(checkpoint: bytes) -> dict[str, np.ndarray]:
         stream = io.BytesIO(member.read() if member else b"")
     # Three pickles of header, the tensors, the order of their storages, and then the storages.
     *_, tensors, keys = (_ArraysOnly(stream).load() for _ in range(5))
-    storages = {
-        key: np.frombuffer(stream.read(4 * int.from_bytes(stream.read(8), "little")), "<f4")
-        for key in keys
-    }
+    storages = {key: stream.read(4 * int.from_bytes(stream.read(8), "little")) for key in keys}
+    return {name: tensor.array(storages[tensor.storage]) for name, tensor in tensors.items()}
+
+
+def read_zipped_tensors(checkpoint: bytes) -> dict[str, np.ndarray]:
+    """Unpack the ``state_dict`` of a Lightning checkpoint in PyTorch's zip layout."""
+    with zipfile.ZipFile(io.BytesIO(checkpoint)) as archive:
+        tensors = _ArraysOnly(io.BytesIO(archive.read("archive/data.pkl"))).load()["state_dict"]
+        return {
+            name: tensor.array(archive.read(f"archive/data/{tensor.storage}"))
+            for name, tensor in tensors.items()
+        }
+
+
+def _recurrent_inputs(
+    tensors: Mapping[str, np.ndarray], layer: str, name: str, gate_order: list[int]
+) -> dict[str, np.ndarray]:
+    """Stack both directions of a layer, with PyTorch's gates in ONNX's order."""
+
+    def stacked(part: str) -> np.ndarray:
+        both = np.stack([tensors[f"{layer}.{part}_l0{way}"] for way in ("", "_reverse")])
+        gates = np.split(both, len(gate_order), axis=1)
+        return np.concatenate([gates[index] for index in gate_order], axis=1)
+
     return {
-        name: storages[key][offset + np.tensordot(strides, np.indices(shape), 1)]
-        for name, (key, offset, shape, strides) in tensors.items()
+        f"{name}_w": stacked("weight_ih"),
+        f"{name}_r": stacked("weight_hh"),
+        f"{name}_b": np.hstack([stacked("bias_ih"), stacked("bias_hh")]),
     }
+
+
+def gru_inputs(tensors: Mapping[str, np.ndarray], layer: str, name: str) -> dict[str, np.ndarray]:
+    """Give a bidirectional GRU's weights. PyTorch's gates are reset, update, new."""
+    return _recurrent_inputs(tensors, layer, name, [1, 0, 2])
+
+
+def lstm_inputs(tensors: Mapping[str, np.ndarray], layer: str, name: str) -> dict[str, np.ndarray]:
+    """Give a bidirectional LSTM's weights. PyTorch's gates are input, forget, cell, output."""
+    return _recurrent_inputs(tensors, layer, name, [0, 3, 1, 2])
+
+
+def graph_inputs(weights: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Lay weights out as ONNX Runtime takes them without a copy."""
+    return {name: np.ascontiguousarray(array, np.float32) for name, array in weights.items()}

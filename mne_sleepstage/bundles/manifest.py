@@ -33,6 +33,7 @@ class Expert(TypedDict, total=False):
     weights: list[str]
     attention: str | None
     checkpoints: list[str]
+    stage_spectra: str
     # Networks.
     architecture: str
     prior_ratio: float | list[float]
@@ -65,6 +66,8 @@ class Fusion(TypedDict, total=False):
     bias: list[float]
     transitions: list[list[float]]
     transition_power: float
+    #: How far a recording's own mix of stages replaces an ordinary night's.
+    mix_power: float
 
 
 class MinuteNetworks(TypedDict):

@@ -79,6 +79,11 @@ def fetch(name: str) -> Path:
     return DATA / name
 
 
+def fetched_bytes(name: str) -> bytes:
+    """Read a file of the registry, checking the hash of the very bytes that are handed over."""
+    return checked_bytes(fetch(name), registry()[name][0], "Delete it and try again.")
+
+
 def fetch_needs(bundle: Bundle) -> list[Path]:
     """Bring the outside files that a bundle's experts need into the cache."""
     experts = bundle.manifest.get("experts", [])

@@ -1,7 +1,7 @@
 """Wavelet and short-time Fourier band features: the input of our sequence network.
 
 `band_table` holds the 34 columns in which the network's training data are kept. `descriptors`
-keeps the part that carries over to other hardware, and `network_inputs` frees it of gain.
+keeps the part that carries over to other hardware, and `network_inputs` scales it.
 """
 
 import numpy as np
@@ -9,7 +9,7 @@ import pywt
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
-from ..signals.blocks import Block
+from ..signals.blocks import EPOCH_SAMPLES, Block
 
 EPS = 1e-12
 STFT_BANDS = np.array([(0.5, 4), (4, 8), (8, 13), (13, 30), (30, 45)])
@@ -19,8 +19,13 @@ WAVELET_BANDS = np.array(
 #: Edges, in Hz, of the log powers that open each row of `descriptors`.
 POWER_BANDS = np.vstack([WAVELET_BANDS, STFT_BANDS])
 N_POWERS = len(POWER_BANDS)
-N_INPUTS = 4 * N_POWERS + 2 * len(WAVELET_BANDS) + 1
+#: How many of the `network_inputs`, from the first on, are free of gain. Networks of the first
+#: recipe read only these.
+N_RELATIVE_INPUTS = 4 * N_POWERS + 2 * len(WAVELET_BANDS) + 1
+N_INPUTS = N_RELATIVE_INPUTS + N_POWERS
 
+# The log power of each band in a usual epoch of sleep, in µV², which centres the absolute inputs.
+_USUAL_POWERS = np.array([5, 3.5, 3, 2.6, 2, 1.5, 5, 2.8, 2.2, 2, 0.3])
 _COEFFICIENTS = np.array([100, 100, 194, 381, 755, 1503])
 _FREQS = np.arange(101) / 2
 _IN_BAND = (_FREQS[:, None] >= STFT_BANDS[:, 0]) & (_FREQS[:, None] <= STFT_BANDS[:, 1])
@@ -76,14 +81,23 @@ def band_descriptors(block: Block) -> np.ndarray:
     return descriptors(band_table(block.wide()))
 
 
-def with_amplitude(rows: np.ndarray, microvolts: np.ndarray) -> np.ndarray:
-    """Put each epoch's amplitude back into its `band_descriptors`."""
-    gain = 2 * np.log(np.maximum(microvolts, 1e-6))[:, None]
+def with_amplitude(rows: np.ndarray, microvolts: np.ndarray | float) -> np.ndarray:
+    """Multiply the signal behind `descriptors` by one amplitude, or by one for each epoch."""
+    gain = 2 * np.log(np.maximum(microvolts, 1e-6)).reshape(-1, 1)
     return np.hstack([rows[:, :N_POWERS] + gain, rows[:, N_POWERS:]]).astype(np.float32)
 
 
+def amplitudes(rows: np.ndarray) -> np.ndarray:
+    """Estimate each epoch's standard deviation in 0.5-30 Hz from its `descriptors`."""
+    return np.sqrt(np.exp(rows[:, len(WAVELET_BANDS) : N_POWERS - 1]).sum(1) / EPOCH_SAMPLES)
+
+
 def network_inputs(rows: np.ndarray, night: np.ndarray | slice = slice(None)) -> np.ndarray:
-    """Describe each epoch by itself, and relative to the epochs `night` of its recording."""
+    """Describe each epoch by itself, and relative to the epochs `night` of its recording.
+
+    `rows` are in µV. Their absolute powers tell deep sleep from wake where a recording holds little
+    else to compare with.
+    """
     powers, burstiness = rows[:, :N_POWERS], rows[:, N_POWERS:] - 0.9
     shape = powers - powers[:, 2:5].mean(1, keepdims=True)
     values = np.hstack([powers, shape, burstiness])
@@ -101,5 +115,6 @@ def network_inputs(rows: np.ndarray, night: np.ndarray | slice = slice(None)) ->
         3 * burstiness,
         3 * centred[:, 2 * N_POWERS :],
         length,
+        (powers - np.log(EPOCH_SAMPLES) - _USUAL_POWERS) / 1.5,
     ]
     return np.hstack(inputs).clip(-5, 5).astype(np.float32)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from mne.io import BaseRaw
@@ -11,7 +12,11 @@ from ..core.stages import EPOCH_SECONDS
 from ..core.threads import n_threads
 from ..signals import quality
 from ..signals.blocks import FRAME_EPOCHS, MARGIN_SECONDS, Block, bridge_gaps
-from ..signals.montage import Lead
+from ..signals.channels import find_channels
+from ..signals.edf import recorded_rate
+from ..signals.heartbeats import ReadECG, without_heartbeats
+from ..signals.montage import MIN_RATE, Lead
+from ..signals.pops import without_pops
 from ..signals.reading import Reader, bad_spans
 
 #: Gives one row for each epoch of a block.
@@ -32,6 +37,8 @@ class Measured:
     faults: np.ndarray
     #: What `microvolts` must be multiplied by to undo the correction of an implausible gain.
     excess_gain: float
+    #: The log density of each epoch in 14-22 Hz, as if its amplitude were 1.
+    fast_level: np.ndarray
 
     @property
     def declared_microvolts(self) -> np.ndarray:
@@ -45,8 +52,31 @@ class Measured:
     def __getitem__(self, epochs: slice | np.ndarray) -> "Measured":
         features = {extractor: rows[epochs] for extractor, rows in self.features.items()}
         return replace(
-            self, features=features, microvolts=self.microvolts[epochs], faults=self.faults[epochs]
+            self,
+            features=features,
+            microvolts=self.microvolts[epochs],
+            faults=self.faults[epochs],
+            fast_level=self.fast_level[epochs],
         )
+
+
+def _ecg_channel(raw: BaseRaw) -> str | None:
+    good = (name for name in find_channels(raw)["ecg"] if name not in raw.info["bads"])
+    return next((name for name in good if recorded_rate(raw, name) >= MIN_RATE["eeg"]), None)
+
+
+def _clean_block(
+    role: str, samples: np.ndarray, sfreq: float, first: int, n_epochs: int, read_ecg: ReadECG
+) -> tuple[Block, np.ndarray]:
+    """Make the block of a lead without heartbeats and pops, and say what beats it had."""
+    block = Block(samples, sfreq, first, n_epochs)
+    cleaned, beats = without_heartbeats(samples, sfreq, first, block, read_ecg)
+    if cleaned is not samples:
+        block = Block(cleaned, sfreq, first, n_epochs)
+    # The eyes make steps of their own, and muscle makes spikes.
+    if role == "eeg" and (mended := without_pops(cleaned, sfreq, first, block)) is not cleaned:
+        block = Block(mended, sfreq, first, n_epochs)
+    return block, beats
 
 
 def measure(
@@ -58,10 +88,25 @@ def measure(
     """Apply each role's extractors to its leads, in the consecutive epochs at `onsets`."""
     reader = Reader(raw, [name for lead in leads for name in lead.channels])
 
+    @cache
+    def ecg_reader() -> tuple[Reader, str] | None:
+        name = _ecg_channel(raw)
+        return (Reader(raw, [name]), name) if name else None
+
     def measure_block(first_epoch: int) -> list[list[np.ndarray]]:
         starts = onsets[first_epoch : first_epoch + _BLOCK_EPOCHS]
         tmin = max(starts[0] - MARGIN_SECONDS, 0)
-        data = reader.read(tmin, starts[-1] + EPOCH_SECONDS + MARGIN_SECONDS, np.float32)
+        tmax = starts[-1] + EPOCH_SECONDS + MARGIN_SECONDS
+        data = reader.read(tmin, tmax, np.float32)
+
+        @cache
+        def read_ecg() -> tuple[np.ndarray, float] | None:
+            """Read the ECG channel, which only leads with heartbeats in them ask for."""
+            if (found := ecg_reader()) is None:
+                return None
+            ecg, name = found
+            return bridge_gaps(ecg.read(tmin, tmax, np.float32)[name]), ecg.sfreq(name)
+
         results = []
         for lead in leads:
             sfreq = reader.sfreq(lead.active)
@@ -74,10 +119,12 @@ def measure(
                     times = np.arange(len(samples)) * other_rate / sfreq
                     other = np.interp(times, np.arange(len(other)), other)
                 samples = np.subtract(samples, bridge_gaps(other), dtype=np.float32)
-            block = Block(bridge_gaps(samples), sfreq, first, len(starts))
+            block, beats = _clean_block(
+                lead.role, bridge_gaps(samples), sfreq, first, len(starts), read_ecg
+            )
             with np.errstate(all="ignore"):  # flat epochs, which are set aside later
                 rows = [extractor(block) for extractor in extractors[lead.role]]
-            results.append([statistics, quality.band_levels(block), block.amplitude, *rows])
+            results.append([statistics, quality.band_levels(block), block.amplitude, beats, *rows])
         return results
 
     with ThreadPoolExecutor(n_threads()) as pool:
@@ -85,10 +132,13 @@ def measure(
 
     measured = []
     for lead, parts in zip(leads, zip(*blocks, strict=True), strict=True):
-        statistics, levels, amplitude, *rows = map(np.concatenate, zip(*parts, strict=True))
+        statistics, levels, amplitude, beats, *rows = map(np.concatenate, zip(*parts, strict=True))
         marks = bad_spans(raw, lead.channels)
         faults = quality.epoch_faults(lead.role, statistics, levels, amplitude, onsets, marks)
+        faults = quality.with_ecg_faults(lead.role, faults, amplitude, beats)
         microvolts, excess = quality.in_microvolts(lead.role, amplitude, faults == "")
         features = dict(zip(extractors[lead.role], rows, strict=True))
-        measured.append(Measured(lead, features, microvolts, faults, excess))
+        measured.append(
+            Measured(lead, features, microvolts, faults, excess, levels[:, -2:].mean(1))
+        )
     return measured

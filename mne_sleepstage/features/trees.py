@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..signals.bandwidth import with_full_band
 from ..signals.blocks import EPOCH_SAMPLES, WELCH_FREQS, Block
 from . import waveform
 
@@ -56,6 +57,11 @@ def tree_features(block: Block) -> np.ndarray:
     )
 
 
+def full_band_tree_features(block: Block) -> np.ndarray:
+    """Measure each epoch as if no filter or slow rate had cut its spectrum short."""
+    return tree_features(with_full_band(block))
+
+
 def _smooth(values: np.ndarray, usable: np.ndarray, kernel: np.ndarray, ahead: int) -> np.ndarray:
     """Average each column over the usable epochs under a kernel that reaches `ahead`."""
     padded = np.pad(
@@ -72,11 +78,12 @@ def tree_inputs(
     usable: np.ndarray,
     night: np.ndarray,
     population: Callable[[str], np.ndarray],
+    seen: float,
 ) -> dict[str, np.ndarray]:
     """Name the features, restore their unit, and add their trends relative to the epochs `night`.
 
-    Less than a night does not show a sleeper's whole range, so its scale is drawn towards the 5th,
-    50th and 95th percentile that `population` gives for the name of a feature.
+    Less than a night does not show a sleeper's whole range. Unless the share `seen` of one is 1, the
+    scale is drawn towards the 5th, 50th and 95th percentile that `population` gives for a feature.
     """
     columns = dict(zip(_SHAPES, rows.T, strict=False))
     *bands, total, area = rows.T[len(_SHAPES) :]
@@ -94,7 +101,7 @@ def tree_inputs(
     for suffix, kernel, ahead in (("c7min", _TRIANGLE, 7), ("p2min", np.ones(4), 0)):
         trend = _smooth(values, usable, kernel, ahead)
         scale = waveform.quantiles(trend[night].T, (0.05, 0.5, 0.95))
-        if (seen := night.sum() / NIGHT_EPOCHS) < 1:
+        if seen < 1:
             usual = np.transpose([population(f"{role}_{name}") for name in columns])
             scale = seen * scale + (1 - seen) * np.where(np.isnan(usual), scale, usual)
         low, median, high = scale

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from mne.io import BaseRaw
 from mne.utils import logger
 
 from ..bundles.bundle import Bundle
-from ..bundles.registry import Model, bundle_for
+from ..bundles.registry import Model, bundle_for, load_bundle
 from ..core.stages import EPOCH_SECONDS, UNSCORED
 from ..core.timeline import Timeline
 from ..io.annotations.stage_reader import grid_origin
@@ -18,11 +19,14 @@ from ..results.sleep_statistics import lights_on
 from ..results.staging import Staging
 from ..results.study import Study
 from ..signals.channels import Pick
-from ..signals.checks import age_in_days, scored_span
+from ..signals.checks import age_in_days, continuous_span, scored_span
 from ..staging.ensemble import ask_experts, measure_for
 from ..staging.night import Night, describe_faults
 
 _FEWEST_EPOCHS = 10
+# A day on either side of a part holds the whole night that it belongs to.
+_CONTEXT_EPOCHS = 24 * 3600 // EPOCH_SECONDS
+_MODELS_BY_AGE = ("neonatal", "adult")
 
 
 def stage(
@@ -50,7 +54,8 @@ def stage(
         The channels to use. ``"C4-M1"`` is derived from ``C4`` and ``M1`` if it is not stored.
         None finds them, and False does without.
     tmin, tmax : float | None
-        The part to score, in seconds from the first sample.
+        The part to score, in seconds from the first sample. Up to a day on either side is read as
+        context, so the part gets the stages that it has within the whole. Crop `raw` to avoid that.
     annotate : bool
         Whether to add one annotation per epoch to `raw`. They replace those of an earlier call;
         annotations from anybody else stay. False gives the model's own stages, without corrections.
@@ -72,10 +77,11 @@ def stage(
     timeline = Timeline.from_raw(raw)
     origin = grid_origin(timeline, keep_corrections=annotate and keep_corrections)
     onsets = epoch_onsets(raw, start, stop, origin)
-    night = measure_for(bundle.manifest, raw, onsets, {"eeg": eeg, "eog": eog, "emg": emg})
-    staging = staging_from(night, bundle, onsets)
+    measured, lead_in = _with_context(onsets, *continuous_span(raw, start, stop))
+    night = measure_for(bundle.manifest, raw, measured, {"eeg": eeg, "eog": eog, "emg": emg})
+    staging = staging_from(night, bundle, onsets, lead_in)
     staging.start, staging.lights = timeline.start, lights_on(timeline)
-    _tell(staging)
+    _tell(staging, len(night))
     return write_staging(raw, staging, keep_corrections=keep_corrections) if annotate else staging
 
 
@@ -95,15 +101,25 @@ def epoch_onsets(
     return start + float(EPOCH_SECONDS) * np.arange(count)
 
 
-def staging_from(night: Night, bundle: Bundle, onsets: np.ndarray) -> Staging:
-    evidence = ask_experts(night, bundle)
-    proba, reasons = evidence.proba(), evidence.reasons()
+def _with_context(onsets: np.ndarray, first: float, last: float) -> tuple[np.ndarray, int]:
+    """Add the epochs around `onsets` between the seconds `first` and `last`, and count those before."""
+    spare_seconds = np.array([onsets[0] - first, last - onsets[-1] - EPOCH_SECONDS])
+    before, after = ((spare_seconds + 1e-6) // EPOCH_SECONDS).clip(0, _CONTEXT_EPOCHS).astype(int)
+    grid = onsets[0] + float(EPOCH_SECONDS) * np.arange(-before, len(onsets) + after)
+    return np.maximum(grid, 0), int(before)
+
+
+def staging_from(night: Night, bundle: Bundle, onsets: np.ndarray, lead_in: int = 0) -> Staging:
+    """Stage the epochs at `onsets`, which follow the first `lead_in` epochs of `night`."""
+    evidence = replace(ask_experts(night, bundle), lead_in=lead_in)
+    part = slice(lead_in, lead_in + len(onsets))
+    proba, reasons = evidence.proba()[part], evidence.reasons()[part]
     return Staging(
         np.where(reasons == "", np.array(bundle.classes)[np.nan_to_num(proba).argmax(1)], UNSCORED),
         onsets,
         classes=bundle.classes,
         proba=proba,
-        channels=night.channels(),
+        channels=night[part].channels(),
         model=bundle.name,
         model_sha256=bundle.sha256,
         validation=bundle.validation,
@@ -113,21 +129,54 @@ def staging_from(night: Night, bundle: Bundle, onsets: np.ndarray) -> Staging:
     )
 
 
+def _ages(bundle: Bundle) -> tuple[float, float]:
+    """Give the youngest and the oldest age, in days, that a model is made for."""
+    youngest, oldest = bundle.manifest.get("age_days", (0, None))
+    return youngest or 0, np.inf if oldest is None else oldest
+
+
+def _fits(bundle: Bundle, days: int) -> bool:
+    youngest, oldest = _ages(bundle)
+    return youngest <= days <= oldest
+
+
+def _in_words(days: float) -> str:
+    if days >= 730:
+        return f"{days // 365.25:.0f} years"
+    if days == 365:
+        return "one year"
+    return f"{days // 7:.0f} weeks" if days > 14 and days % 7 == 0 else f"{days:.0f} days"
+
+
+def _made_for(bundle: Bundle) -> str:
+    youngest, oldest = _ages(bundle)
+    since = f" from {_in_words(youngest)}" if youngest else ""
+    until = f" up to {_in_words(oldest)}" if oldest < np.inf else ""
+    return f"{bundle.name!r} is made for ages{since}{until}"
+
+
 def _check_age(raw: BaseRaw, bundle: Bundle) -> None:
     days = age_in_days(raw)
-    youngest, oldest = bundle.manifest.get("age_days", (0, None))
-    if days is None or (youngest or 0) <= days <= (oldest or days):
+    if days is None or _fits(bundle, days):
         return
-    age = f"{days} days" if days < 730 else f"{days / 365.25:.0f} years"
-    fits = f"up to {oldest} days" if oldest else f"{youngest} days or more"
-    other = "model='adult' from one year" if oldest else "model='neonatal' up to two months"
+    others = [load_bundle(name) for name in _MODELS_BY_AGE if name != bundle.name]
+    placeholder = "if the birthday or the date is a placeholder"
+    if fitting := [other for other in others if _fits(other, days)]:
+        advice = (
+            f"{_made_for(fitting[0])}: pass model={fitting[0].name!r}. "
+            f"Or pass check_age=False {placeholder}."
+        )
+    else:
+        advice = (
+            f"No pretrained model fits this age: {', and '.join(map(_made_for, others))}. "
+            f"Pass check_age=False {placeholder}, or to get stages that nobody has checked at this age."
+        )
     raise ValueError(
-        f"raw.info shows a subject aged {age}, and the {bundle.name!r} model is made for {fits}. "
-        f"Pass {other} of age, or check_age=False if the birthday or the date is a placeholder."
+        f"raw.info shows a subject aged {_in_words(days)}, and the model {_made_for(bundle)}. {advice}"
     )
 
 
-def _tell(staging: Staging) -> None:
+def _tell(staging: Staging, n_measured: int) -> None:
     used = "; ".join(
         f"{role.upper()} {', '.join(names)}" for role, names in staging.channels.items()
     )
@@ -138,8 +187,8 @@ def _tell(staging: Staging) -> None:
     )
     if (staging.stages == UNSCORED).all():
         message = f"No epoch could be staged ({faults}). Check the EEG, or name another as eeg=."
-    elif len(staging) < _FEWEST_EPOCHS:
-        message = f"Only {len(staging)} epoch(s): stages of less than 5 minutes are less accurate."
+    elif n_measured < _FEWEST_EPOCHS:
+        message = f"Only {n_measured} epoch(s): stages of less than 5 minutes are less accurate."
     else:
         return
     warnings.warn(message, RuntimeWarning, stacklevel=3)

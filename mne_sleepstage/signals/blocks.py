@@ -4,6 +4,7 @@ One FFT per frame of four epochs both resamples and filters. Epochs come out div
 amplitude, so that every feature is free of the recording's unit and gain.
 """
 
+from copy import copy
 from functools import lru_cache
 
 import numpy as np
@@ -21,8 +22,11 @@ WELCH_FREQS = np.arange(2, 151) / 5
 
 _FRAME_SECONDS = FRAME_EPOCHS * EPOCH_SECONDS + 2 * MARGIN_SECONDS
 _FRAME_SAMPLES = _FRAME_SECONDS * SFREQ
-_FRAME_FREQS = fft.rfftfreq(_FRAME_SAMPLES, 1 / SFREQ)
+#: The frequencies of `Block.spectra`.
+FRAME_FREQS = fft.rfftfreq(_FRAME_SAMPLES, 1 / SFREQ)
 _WELCH_TAPER = np.hamming(501)[:-1].astype(np.float32)
+# A filter of 101 taps is too short for an edge at 0.3 Hz, and takes away only this much of 0 Hz.
+_SHORT_HIGHPASS_DEPTH = 0.32
 _MEDIAN_BIAS = sum((-1) ** count / (count + 1) for count in range(11))
 
 
@@ -34,7 +38,7 @@ def _lowpass(cutoff: float, n_taps: int) -> np.ndarray:
     return fft.rfft(centred).real
 
 
-def _ramp(start: float, stop: float, freqs: np.ndarray = _FRAME_FREQS) -> np.ndarray:
+def ramp(start: float, stop: float, freqs: np.ndarray = FRAME_FREQS) -> np.ndarray:
     """Rise smoothly from 0 at the frequency `start` to 1 at `stop`."""
     return np.sin(np.pi / 2 * np.clip((freqs - start) / (stop - start), 0, 1)) ** 2
 
@@ -42,12 +46,14 @@ def _ramp(start: float, stop: float, freqs: np.ndarray = _FRAME_FREQS) -> np.nda
 @lru_cache(maxsize=32)
 def _response(band: str, sfreq: float) -> np.ndarray:
     if band == "narrow":  # MNE's default filter for 0.4-30 Hz, which YASA's trees were trained on
-        response = (_lowpass(33.75, 45) - _lowpass(0.2, 825)) * _ramp(44, 40)
+        response = (_lowpass(33.75, 45) - _lowpass(0.2, 825)) * ramp(44, 40)
     else:
-        response = (1 - _lowpass(0.2, 825)) * _ramp(48.5, 45.5)
+        response = (1 - _lowpass(0.2, 825)) * ramp(48.5, 45.5)
+    if band == "up to 40 Hz":  # SeqSleepNet's filter, which runs forwards and backwards
+        response *= (_lowpass(40, 101) - _SHORT_HIGHPASS_DEPTH * _lowpass(0.3, 101)) ** 2
     for alias in (abs(sfreq - mains) for mains in (50, 60) if sfreq < 2 * mains):
         if alias > 30:
-            response = response * _ramp(0.5, 1.5, np.abs(_FRAME_FREQS - alias))
+            response = response * ramp(0.5, 1.5, np.abs(FRAME_FREQS - alias))
     return (response * _FRAME_SAMPLES / round(_FRAME_SECONDS * sfreq)).astype(np.float32)
 
 
@@ -102,8 +108,26 @@ class Block:
         frames = sliding_window_view(samples, size)[
             slice(starts[0], starts[-1] + 1, step) if evenly else starts
         ]
-        self._spectra = fft.rfft(frames)[:, : len(_FRAME_FREQS)]
+        spectra = fft.rfft(frames)[:, : len(FRAME_FREQS)]
+        if lacking := len(FRAME_FREQS) - spectra.shape[1]:
+            spectra = np.pad(spectra, ((0, 0), (0, lacking)))
+        self._measure(spectra)
 
+    def with_spectra(self, spectra: np.ndarray) -> "Block":
+        """Make the block whose frames have other `spectra`."""
+        changed = copy(self)
+        changed._measure(spectra)
+        return changed
+
+    def by_frame(self, values: np.ndarray) -> np.ndarray:
+        """Interpolate one value for each epoch to the samples of each frame."""
+        firsts = FRAME_EPOCHS * np.arange(len(self.spectra))[:, None]
+        epochs = (np.arange(_FRAME_SAMPLES) - MARGIN_SECONDS * SFREQ) / EPOCH_SAMPLES
+        return np.interp(firsts + epochs, np.arange(self.n_epochs) + 0.5, values)
+
+    def _measure(self, spectra: np.ndarray) -> None:
+        #: The unfiltered spectrum of each frame.
+        self.spectra = spectra
         narrow = self._filtered("narrow")
         narrow -= (means := narrow.mean(1, keepdims=True))
         #: The standard deviation of each epoch in 0.4-30 Hz, in the recording's unit.
@@ -118,7 +142,7 @@ class Block:
         self.welch = self._welch()
 
     def _filtered(self, band: str, sfreq: int = SFREQ) -> np.ndarray:
-        spectra = self._spectra[:, : _FRAME_SECONDS * sfreq // 2 + 1]
+        spectra = self.spectra[:, : _FRAME_SECONDS * sfreq // 2 + 1]
         response = _response(band, self._sfreq)[: spectra.shape[1]] * (sfreq / SFREQ)
         frames = fft.irfft(spectra * response, _FRAME_SECONDS * sfreq, overwrite_x=True)
         margin = MARGIN_SECONDS * sfreq
@@ -131,6 +155,10 @@ class Block:
     def wide(self) -> np.ndarray:
         """Give the epochs in 0.4-46 Hz, on the scale of `narrow`."""
         return self._filtered("wide") * self._scale
+
+    def up_to_40_hz(self) -> np.ndarray:
+        """Give the epochs in 0.4-40 Hz, on the scale of `narrow`."""
+        return self._filtered("up to 40 Hz") * self._scale
 
     def _welch(self) -> np.ndarray:
         windows = sliding_window_view(self.narrow, 500, axis=1)[:, ::250]

@@ -46,6 +46,15 @@ def scored_span(raw: BaseRaw, tmin: float | None, tmax: float | None) -> tuple[f
     return float(start), float(stop)
 
 
+def continuous_span(raw: BaseRaw, start: float, stop: float) -> tuple[float, float]:
+    """Widen a `scored_span` to the recording's ends, or to the nearest gaps of an EDF+D file."""
+    pauses = [time for time, _ in gaps(raw)]
+    return (
+        max([0.0, *(time for time in pauses if time <= start)]),
+        min([duration(raw), *(max(time, stop) for time in pauses if time > start)]),
+    )
+
+
 def age_in_days(raw: BaseRaw) -> int | None:
     """Give the subject's age at the recording, where the Raw shows it."""
     birthday = (raw.info["subject_info"] or {}).get("birthday")

@@ -20,6 +20,10 @@ _POWER_LAWS = np.log(WELCH_FREQS ** -np.arange(-0.5, 3, 0.02)[:, None] @ _AVERAG
 _SCATTER = np.sqrt(0.28 / np.sum(_BINS, axis=1))
 # Deep sleep passes for coloured noise for some minutes, but not for this many epochs.
 _SHORTEST_NOISE, _NOISE_WINDOW = 30, 120
+# Heartbeats this prominent are all that a lead holds: whatever their size, or if they are also
+# larger than any that reach the head, or have less between them than any EEG has above 12 Hz.
+_ONLY_ECG, _MAYBE_ONLY_ECG = 200, 40
+_ECG_MICROVOLTS, _QUIETEST_EEG_MICROVOLTS = 700, 1.5
 
 
 def sample_statistics(samples: np.ndarray, sfreq: float, first: int, n_epochs: int) -> np.ndarray:
@@ -101,6 +105,27 @@ def epoch_faults(
     return faults
 
 
+def with_ecg_faults(
+    role: str, faults: np.ndarray, amplitude: np.ndarray, beats: np.ndarray
+) -> np.ndarray:
+    """Add to `faults` the epochs in which little but an ECG was recorded.
+
+    `beats` is what `without_heartbeats` tells. R peaks of 200 µV in EEG reach a prominence of 100.
+    """
+    size, prominence = beats.T
+    if not prominence.any():
+        return faults
+    microvolts, excess = in_microvolts(role, amplitude, faults == "")
+    beat_microvolts = size * excess * microvolts / np.maximum(amplitude, 1e-30)
+    huge = beat_microvolts > _ECG_MICROVOLTS
+    nothing_between = (beat_microvolts < _QUIETEST_EEG_MICROVOLTS * prominence) & (role == "eeg")
+    ecg = (prominence > _ONLY_ECG) | ((prominence > _MAYBE_ONLY_ECG) & (huge | nothing_between))
+    recorded = ~np.isin(faults, ("missing", "marked bad"))
+    if ecg[recorded].sum() > 0.75 * recorded.sum():  # the noisier minutes of an ECG are no better
+        ecg[:] = True
+    return np.where(ecg & recorded, "mostly ECG", faults)
+
+
 def _typical(values: np.ndarray) -> float:
     """Give the median of the values that are more than rounding errors."""
     ordered = np.sort(values[:: len(values) // 5000 + 1])
@@ -108,6 +133,11 @@ def _typical(values: np.ndarray) -> float:
         return 0.0
     live = ordered[ordered > 1e-6 * ordered[int(0.99 * (len(ordered) - 1))]]
     return float(live[len(live) // 2]) if len(live) else 0.0
+
+
+def plausible_amplitude(role: str, microvolts: float) -> float:
+    """Bring a lead's median amplitude to the nearest size that its role can have."""
+    return float(np.clip(microvolts, *AMPLITUDES[role][1:]))
 
 
 def in_microvolts(role: str, amplitude: np.ndarray, usable: np.ndarray) -> tuple[np.ndarray, float]:
@@ -120,8 +150,8 @@ def in_microvolts(role: str, amplitude: np.ndarray, usable: np.ndarray) -> tuple
     median = _typical(amplitude[usable] if usable.any() else amplitude)
     if not median:
         return amplitude * 1e6, 1.0
-    usual, lowest, highest = AMPLITUDES[role]
+    usual = AMPLITUDES[role][0]
     scaled = median * 1000 ** np.round(np.log10(usual / median) / 3)
-    plausible = np.clip(scaled, lowest, highest)
+    plausible = plausible_amplitude(role, scaled)
     recorded = median * 1e6 if 0.1 < median * 1e6 < 1000 else scaled
     return amplitude * plausible / median, float(recorded / plausible)

@@ -1,7 +1,7 @@
 """Run the experts of a bundle over a recording, and fuse their votes."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from mne.io import BaseRaw
@@ -25,6 +25,8 @@ class Evidence:
     nights: list[Night]
     #: For each night, an array of shape (n_experts, n_epochs, n_classes).
     votes: list[np.ndarray]
+    #: How many epochs at the start were only context, and come before the staging's first.
+    lead_in: int = 0
 
     def proba(self) -> np.ndarray:
         return np.concatenate(
@@ -73,23 +75,26 @@ def measure_for(
     )
 
 
-def ask(night: Night, bundle: Bundle, expert: int) -> np.ndarray:
-    settings = bundle.manifest["experts"][expert]
-    return expert_module(settings).predict(night, bundle, settings)
+def ask(night: Night, bundle: Bundle, earlier: Sequence[np.ndarray] = ()) -> np.ndarray:
+    """Get the vote of the expert that comes after those who gave the `earlier` votes."""
+    settings = bundle.manifest["experts"][len(earlier)]
+    guess = np.mean(earlier, axis=0) if earlier else None
+    return expert_module(settings).predict(replace(night, guess=guess), bundle, settings)
 
 
 def ask_experts(night: Night, bundle: Bundle) -> Evidence:
     """Divide a recording into nights, and collect the votes of all experts for each."""
-    nights, first_votes = [night], [ask(night, bundle, 0)]
+    nights, first_votes = [night], [ask(night, bundle)]
     if bundle.manifest.get("split_nights"):
         nights = split_nights(night, 1 - first_votes[0][:, bundle.classes.index("W")])
         if len(nights) > 1 or not nights[0].core.all():
-            first_votes = [ask(part, bundle, 0) for part in nights]
-    others = range(1, len(bundle.manifest["experts"]))
-    votes = [
-        np.array([first, *(ask(part, bundle, expert) for expert in others)])
-        for part, first in zip(nights, first_votes, strict=True)
-    ]
+            first_votes = [ask(part, bundle) for part in nights]
+    votes = []
+    for part, first in zip(nights, first_votes, strict=True):
+        cast = [first]
+        for _ in bundle.manifest["experts"][1:]:
+            cast.append(ask(part, bundle, cast))
+        votes.append(np.array(cast))
     return Evidence(bundle, nights, votes)
 
 

@@ -139,8 +139,9 @@ def ablations(night: Night, bundle: Bundle, epoch: int) -> Iterator[tuple[str, s
 def explain(evidence: Evidence, epoch: int, onset: float) -> Explanation:
     bundle, experts = evidence.bundle, evidence.bundle.manifest["experts"]
     firsts = np.cumsum([0, *map(len, evidence.nights)])
-    part = int(np.searchsorted(firsts, epoch, "right")) - 1
-    night, votes, within = evidence.nights[part], evidence.votes[part], epoch - firsts[part]
+    measured = evidence.lead_in + epoch
+    part = int(np.searchsorted(firsts, measured, "right")) - 1
+    night, votes, within = evidence.nights[part], evidence.votes[part], measured - firsts[part]
     final = fuse(night, votes, bundle)[within]
     pooled = pool(votes, expert_weights(night, experts))[within]
 
@@ -148,7 +149,7 @@ def explain(evidence: Evidence, epoch: int, onset: float) -> Explanation:
     focus = np.abs(np.arange(len(night)) - within) <= REACH
     effects: dict[str, dict[str, float]] = {"channels": {}, "features": {}, "neighbours": {}}
     for kind, name, without in ablations(replace(night, focus=focus), bundle, within):
-        new = np.array([ask(without, bundle, index) for index in range(len(experts))])
+        new = np.array([ask(without, bundle, list(votes[:index])) for index in range(len(experts))])
         proba = fuse(without, np.where(focus[:, None], new, votes), bundle)[within]
         effects[kind][name] = float(final.max() - np.nan_to_num(proba)[final.argmax()])
 

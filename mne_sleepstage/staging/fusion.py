@@ -5,9 +5,12 @@ import numpy as np
 from ..bundles.manifest import Fusion
 from .experts import Settings
 from .night import Night
+from .stage_mix import log_mix_ratio
 
 # No expert can veto a stage outright.
 _FLOOR = 0.005
+# More steps would let a recording's commonest stage swallow the others.
+_MIX_STEPS = 2
 
 
 def expert_weights(night: Night, experts: list[Settings]) -> np.ndarray:
@@ -36,4 +39,10 @@ def decode(pooled: np.ndarray, fusion: Fusion) -> np.ndarray:
 
     evidence = fusion.get("sharpness", 1.0) * np.log(pooled) + np.array(fusion.get("bias", 0.0))
     transitions = np.array(fusion.get("transitions", np.ones((pooled.shape[1],) * 2)))
-    return posteriors(evidence, transitions ** fusion.get("transition_power", 1.0))
+    transitions = transitions ** fusion.get("transition_power", 1.0)
+    proba = posteriors(evidence, transitions)
+    # The experts expect a night's mix of stages. Where their verdict is far from that, it replaces
+    # the expectation, by steps of expectation-maximisation.
+    for _ in range(_MIX_STEPS if "mix_power" in fusion else 0):
+        proba = posteriors(evidence + fusion["mix_power"] * log_mix_ratio(proba), transitions)
+    return proba

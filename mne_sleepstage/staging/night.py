@@ -9,7 +9,7 @@ import numpy as np
 from mne.io import BaseRaw
 
 from ..core.errors import MissingSignal
-from ..core.intervals import fill, merge, runs
+from ..core.intervals import fill, merge, runs, widen
 from ..core.stages import EPOCH_SECONDS
 from ..features.extraction import Extractor, Measured, measure
 from ..signals.channels import Pick, listed
@@ -34,6 +34,8 @@ class Night:
     scorable_from: tuple[str, ...] = ("eeg",)
     #: If given, only these epochs need an answer.
     focus: np.ndarray | None = None
+    #: The mean probabilities of the experts that have voted already, if any have.
+    guess: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.core)
@@ -51,6 +53,10 @@ class Night:
         """Mark the epochs against which a lead is scaled."""
         within = lead.usable & self.core
         return within if within.any() else lead.usable
+
+    def near_focus(self, epochs: int) -> np.ndarray:
+        """Mark the epochs that need an answer, and as many `epochs` on either side."""
+        return np.ones(len(self), bool) if self.focus is None else widen(self.focus, epochs)
 
     def channels(self) -> dict[str, list[str]]:
         return {

@@ -3,9 +3,10 @@
 import numpy as np
 
 from ..core.stages import ADULT_STAGES
-from ..features.bands import N_POWERS, POWER_BANDS
+from ..features.bands import N_POWERS, POWER_BANDS, amplitudes, with_amplitude
+from ..signals.quality import plausible_amplitude
 
-#: The `descriptors` of one lead, and the stage code of each epoch (-1 where unscored).
+#: The `descriptors` of one lead in µV, and the stage code of each epoch (-1 where unscored).
 ScoredLead = tuple[np.ndarray, np.ndarray]
 
 _WAKE, _REM = ADULT_STAGES.index("W"), ADULT_STAGES.index("R")
@@ -17,6 +18,8 @@ _ALPHA = np.exp(-((np.log2(_CENTRES / 9.7) / 0.45) ** 2))
 _MUSCLE = 1 / (1 + (22 / _CENTRES) ** 4)
 _SMOOTHING = np.exp(-((_OCTAVES[:, None] - _OCTAVES) ** 2) / 0.8)
 _SMOOTHING /= np.linalg.norm(_SMOOTHING, axis=0)
+# Skulls, derivations and calibrations differ: the deviation of a lead's log gain.
+_GAIN_SPREAD = 0.4
 
 
 def other_montage(lead: ScoredLead, rng: np.random.Generator) -> np.ndarray:
@@ -42,9 +45,10 @@ def other_montage(lead: ScoredLead, rng: np.random.Generator) -> np.ndarray:
         floor = np.quantile(powers[:, -1], 0.1) + rng.normal(0, 0.7)
         powers = np.logaddexp(powers, floor + np.log(_WIDTHS / _WIDTHS[-1]))
     if rng.random() < 0.35:  # a low-pass filter, or a slow sampling rate
-        cutoff, order = rng.uniform(22, 42), rng.choice([4, 8, 24])
+        cutoff, order = rng.uniform(18, 42), rng.choice([4, 8, 24])
         passed = -np.log1p((_CENTRES / cutoff) ** order)
-        remainder = np.full(len(powers), np.quantile(powers[:, -1], 0.1) - rng.uniform(2, 7))
+        remainder = np.quantile(powers[:, -1], 0.1) - rng.uniform(2, 7)
+        remainder += rng.uniform(0, 0.7) * rng.normal(size=len(powers))
         powers = powers + passed
         powers[:, 5] = np.logaddexp(powers[:, 5], powers[:, 4] - rng.uniform(2, 3.2))  # db4 leaks
         powers[:, -1] = np.logaddexp(powers[:, -1], remainder)
@@ -57,3 +61,10 @@ def other_montage(lead: ScoredLead, rng: np.random.Generator) -> np.ndarray:
         quiet = np.exp(-np.maximum(powers[:, 5] - typical[5], 0))[:, None]
         burstiness = burstiness + rng.uniform(0, 0.9) * quiet * [0, 0, 0, 0.05, 0.3, 1]
     return np.hstack([powers, burstiness]).astype(np.float32)
+
+
+def other_gain(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Draw a gain for a recording, and then limit its amplitude as scoring does."""
+    median = float(np.median(amplitudes(rows)))
+    drawn = median * rng.lognormal(0, _GAIN_SPREAD)
+    return with_amplitude(rows, plausible_amplitude("eeg", drawn) / median)

@@ -8,15 +8,17 @@ from keras import layers
 
 from ..core.stages import ADULT_STAGES
 from ..features.bands import N_INPUTS, network_inputs
-from .augment_montage import ScoredLead, other_montage
+from .augment_montage import ScoredLead, other_gain, other_montage
 from .loop import Batch, one_hot
 
 _WAKE = ADULT_STAGES.index("W")
+# The share of excerpts whose stages are mixed unlike a night's.
+_ODD_MIXES = 0.4
 
 
-def build_network(architecture: str = "bilstm") -> keras.Model:
+def build_network(architecture: str = "bilstm", n_inputs: int = N_INPUTS) -> keras.Model:
     """Make an untrained network: ``"bilstm"`` or ``"conv-attention"``."""
-    inputs = keras.Input((None, N_INPUTS))
+    inputs = keras.Input((None, n_inputs))
     x = layers.Dense(96, activation="relu")(inputs)
     x = layers.Dense(64, activation="relu")(layers.Dropout(0.1)(x))
     if architecture == "bilstm":
@@ -34,6 +36,24 @@ def build_network(architecture: str = "bilstm") -> keras.Model:
     x = layers.Dense(64, activation="relu")(x)
     outputs = layers.Dense(len(ADULT_STAGES), activation="softmax")(x)
     return keras.Model(inputs, outputs, name=architecture)
+
+
+def _odd_mix(stages: np.ndarray, length: int, rng: np.random.Generator) -> np.ndarray:
+    """Choose wake alone, a stretch around any one stage, or a night with runs dropped."""
+    kind, size = rng.random(), int(length * rng.uniform(1, 2.5))
+    present = np.unique(stages[stages >= 0])
+    if kind < 0.25 and _WAKE in present:
+        wake = np.flatnonzero(stages == _WAKE)
+        return wake[rng.integers(max(len(wake) - size, 0) + 1) :][:size]
+    if kind < 0.6 and len(present):
+        centre = rng.choice(np.flatnonzero(stages == rng.choice(present)))
+        return np.arange(max(centre - size // 2, 0), len(stages))[:size]
+    run_of_epoch = np.cumsum(np.diff(stages, prepend=stages[0]) != 0)
+    kept_by_stage = rng.beta(0.5, 0.7, len(ADULT_STAGES))
+    kept = np.flatnonzero(rng.random(run_of_epoch[-1] + 1)[run_of_epoch] < kept_by_stage[stages])
+    if length < 100:
+        kept = kept[rng.integers(max(len(kept) - size, 0) + 1) :][:size]
+    return kept if len(kept) >= length / 2 else _excerpt(stages, length, rng)
 
 
 def _excerpt(stages: np.ndarray, length: int, rng: np.random.Generator) -> np.ndarray:
@@ -57,18 +77,23 @@ def _excerpt(stages: np.ndarray, length: int, rng: np.random.Generator) -> np.nd
 
 
 def sequence_batches(
-    leads: Sequence[ScoredLead], rng: np.random.Generator, *, shifted: float = 0.85
+    leads: Sequence[ScoredLead],
+    rng: np.random.Generator,
+    *,
+    shifted: float = 0.85,
+    n_inputs: int = N_INPUTS,
 ) -> Iterator[Batch]:
     """Draw batches of excerpts without end; the share `shifted` get another montage."""
     while True:
         length = int(rng.choice([2, 10, 40, 128], p=[0.02, 0.06, 0.14, 0.78]))
         inputs, labels = [], []
         for index in rng.integers(len(leads), size=16 if length > 100 else 48):
-            epochs = _excerpt(leads[index][1], length, rng)
-            rows, stages = (part[epochs] for part in leads[index])
+            rows, stages = leads[index]
             if rng.random() < shifted:
                 rows = other_montage((rows, stages), rng)
-            night = network_inputs(rows)
+            epochs = (_odd_mix if rng.random() < _ODD_MIXES else _excerpt)(stages, length, rng)
+            night = network_inputs(other_gain(rows[epochs], rng))[:, :n_inputs]
+            stages = stages[epochs]
             for start in rng.integers(
                 max(len(stages) - length, 0) + 1, size=2 if length > 100 else 1
             ):

@@ -3,12 +3,20 @@
 import numpy as np
 
 from ...bundles.bundle import Bundle
-from ...features.bands import band_descriptors, network_inputs, with_amplitude
+from ...features.bands import (
+    N_INPUTS,
+    N_RELATIVE_INPUTS,
+    band_descriptors,
+    network_inputs,
+    with_amplitude,
+)
 from ...features.extraction import Measured
 from ..night import Night
 from . import Extractors, Settings, over_eeg_leads
 
-RECIPE = 1
+RECIPE = 2
+#: How many inputs the networks of each recipe read. The second added absolute band powers.
+INPUTS_OF_RECIPE = {1: N_RELATIVE_INPUTS, 2: N_INPUTS}
 GROUPS = {
     "slow waves": [(band_descriptors, [0, 1, 6])],
     "theta": [(band_descriptors, [2, 7])],
@@ -30,6 +38,7 @@ def lead_descriptors(lead: Measured) -> np.ndarray:
 def predict(night: Night, bundle: Bundle, settings: Settings) -> np.ndarray:
     def predict_lead(lead: Measured) -> np.ndarray:
         inputs = network_inputs(lead_descriptors(lead), night.baseline(lead)[lead.usable])
+        inputs = inputs[:, : INPUTS_OF_RECIPE[settings["recipe"]]]
         proba = np.mean(
             [bundle.run(graph, inputs[None])[0] for graph in settings["graphs"]], axis=0
         )

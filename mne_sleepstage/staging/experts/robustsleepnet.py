@@ -11,20 +11,25 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from ...bundles.bundle import Bundle
-from ...bundles.checkpoint import read_tensors
-from ...bundles.registry import checked_bytes, fetch, registry
+from ...bundles.checkpoint import graph_inputs, gru_inputs, read_tensors
+from ...bundles.registry import fetched_bytes
 from ...core.threads import n_threads
 from ...features.extraction import Measured
 from ...signals.blocks import Block
 from ..night import Night
-from . import Extractors, Settings
+from ..stage_mix import StageSpectra, excess_shares
+from . import Extractors, Settings, spectral_groups
 
-RECIPE = 1
+#: The second recipe allows for the mix of stages.
+RECIPE = 2
 #: The network sees, and normalises over, this many epochs at a time.
 CONTEXT = 21
 
+_FREQS = fft.rfftfreq(128, 1 / 60)
 _TAPER = np.hanning(128).astype(np.float32)
 _WINDOWS_AT_ONCE = 4
+# The network learnt from windows centred on themselves, so it is told only this much of an odd mix.
+_MIX_SHIFT = 0.4
 
 
 def spectrogram(block: Block) -> np.ndarray:
@@ -33,41 +38,17 @@ def spectrogram(block: Block) -> np.ndarray:
     return np.log(np.abs(spectra) + 1e-10).astype(np.float16)
 
 
-_BINS = {
-    "slow waves": (0, 9),
-    "theta": (9, 17),
-    "alpha and spindles": (17, 34),
-    "fast activity": (34, 65),
-}
-GROUPS = {name: [(spectrogram, slice(*bins))] for name, bins in _BINS.items()}
+GROUPS = spectral_groups(spectrogram, _FREQS)
 
 
 def extractors(settings: Settings) -> Extractors:
     return {role: [spectrogram] for role in ("eeg", "eog", "emg")}
 
 
-def _gru(tensors: dict[str, np.ndarray], layer: str) -> list[np.ndarray]:
-    """Stack both directions, with PyTorch's gates (reset, update, new) in ONNX's order."""
-
-    def stacked(name: str) -> np.ndarray:
-        both = np.stack([tensors[f"{layer}.gru.{name}_l0{way}"] for way in ("", "_reverse")])
-        reset, update, new = np.split(both, 3, axis=1)
-        return np.concatenate([update, reset, new], axis=1)
-
-    return [
-        stacked("weight_ih"),
-        stacked("weight_hh"),
-        np.hstack([stacked("bias_ih"), stacked("bias_hh")]),
-    ]
-
-
 @cache
 def _weights(checkpoint: str) -> dict[str, np.ndarray]:
     """Name a checkpoint's tensors as the graph's inputs. The registry fixes its hash."""
-    content = checked_bytes(
-        fetch(checkpoint), registry()[checkpoint][0], "Delete it and try again."
-    )
-    tensors, encoder = read_tensors(content), "encoder_eeg.encoder"
+    tensors, encoder = read_tensors(fetched_bytes(checkpoint)), "encoder_eeg.encoder"
     heads = [f"{encoder}.channel_attention.attention_{head}" for head in range(4)]
     linear = {
         "filters": [f"{encoder}.filter_reduction"],
@@ -87,8 +68,8 @@ def _weights(checkpoint: str) -> dict[str, np.ndarray]:
     weights["time_score"] = tensors["reducer_eeg.attention.context_vector.weight"].T
     recurrent = {"epoch": encoder} | {f"gru{n}": f"sequence_encoder.encoder.{n}" for n in (0, 1)}
     for name, layer in recurrent.items():
-        weights |= zip((f"{name}_w", f"{name}_r", f"{name}_b"), _gru(tensors, layer), strict=True)
-    return {name: np.ascontiguousarray(array, np.float32) for name, array in weights.items()}
+        weights |= gru_inputs(tensors, f"{layer}.gru", name)
+    return graph_inputs(weights)
 
 
 def _normalised(leads: list[Measured], windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -110,13 +91,22 @@ def _normalised(leads: list[Measured], windows: np.ndarray) -> tuple[np.ndarray,
     return spectra, usable
 
 
+def _shift(night: Night, bundle: Bundle, settings: Settings) -> np.ndarray:
+    """Give what an odd mix of stages adds to standardised EEG spectra: nothing in an ordinary night."""
+    if settings["recipe"] == 1 or night.guess is None:
+        return np.zeros(len(_FREQS), np.float32)
+    usual = StageSpectra.of(bundle, settings).at(_FREQS)
+    excess = excess_shares(night.guess[night.core])
+    return (_MIX_SHIFT * excess @ usual.offsets / usual.deviation).astype(np.float32)
+
+
 def predict(night: Night, bundle: Bundle, settings: Settings) -> np.ndarray:
     """Average over windows. The checkpoints take turns, so each sees other window positions."""
     checkpoints = [_weights(name) for name in settings["checkpoints"]]
     leads = [lead for role in ("eeg", "eog", "emg") for lead in night.of(role)]
     epochs = np.flatnonzero(night.faults() == "")
     size, stride = min(CONTEXT, len(epochs)), settings["stride"]
-    batches = []
+    shift, batches = _shift(night, bundle, settings), []
     for turn, weights in enumerate(checkpoints if size else []):
         # Windows stop at the edges: the authors' zero padding would spoil the normalisation.
         first = turn * stride // len(checkpoints) - stride
@@ -129,6 +119,7 @@ def predict(night: Night, bundle: Bundle, settings: Settings) -> np.ndarray:
 
     def run(batch: tuple[dict[str, np.ndarray], np.ndarray]) -> np.ndarray:
         spectra, usable = _normalised(leads, batch[1])
+        spectra[..., : len(night.of("eeg")), :] += shift
         penalty = np.where(usable, 0, -1e9).astype(np.float32)[..., None]
         return bundle.run(settings["graph"], spectra, penalty=penalty, **batch[0])
 

@@ -16,17 +16,23 @@ from ...bundles.registry import checked_bytes
 from ...core.stages import ADULT_STAGES, EPOCH_SECONDS
 from ...core.threads import n_threads
 from ...features.extraction import Measured
-from ...features.trees import NIGHT_EPOCHS, tree_features, tree_inputs
+from ...features.trees import NIGHT_EPOCHS, full_band_tree_features, tree_features, tree_inputs
 from ..night import Night
+from ..stage_mix import likeness_to_a_night
 from . import Extractors, Settings, over_eeg_leads
 
-RECIPE = 1
+#: The second recipe stands in for filtered-out fast EEG, and allows for the mix of stages.
+RECIPE = 2
+_COLUMNS_OF_GROUP = {
+    "slow waves": [9, 10],
+    "theta": [11],
+    "alpha and spindles": [12, 13],
+    "fast activity": [14],
+    "waveform": slice(9),
+}
 GROUPS = {
-    "slow waves": [(tree_features, [9, 10])],
-    "theta": [(tree_features, [11])],
-    "alpha and spindles": [(tree_features, [12, 13])],
-    "fast activity": [(tree_features, [14])],
-    "waveform": [(tree_features, slice(9))],
+    name: [(tree_features, columns), (full_band_tree_features, columns)]
+    for name, columns in _COLUMNS_OF_GROUP.items()
 }
 
 # The files are pickles, so these hashes are fixed here and never taken from a bundle.
@@ -40,7 +46,8 @@ _COLUMNS = [sorted(ADULT_STAGES).index(stage) for stage in ADULT_STAGES]
 
 
 def extractors(settings: Settings) -> Extractors:
-    return {role: [tree_features] for role in ("eeg", "eog", "emg")}
+    eeg = tree_features if settings["recipe"] == 1 else full_band_tree_features
+    return {"eeg": [eeg], "eog": [tree_features], "emg": [tree_features]}
 
 
 def _classifier_path(roles: str) -> Path:
@@ -85,17 +92,23 @@ def _population(feature: str) -> np.ndarray:
     return np.quantile(thresholds, (0.1, 0.5, 0.9)) if len(thresholds) else np.full(3, np.nan)
 
 
-def _inputs(night: Night, lead: Measured) -> dict[str, np.ndarray]:
-    rows, baseline = lead.features[tree_features], night.baseline(lead)
-    return tree_inputs(lead.lead.role, rows, lead.microvolts, lead.usable, baseline, _population)
+def _inputs(night: Night, lead: Measured, settings: Settings) -> dict[str, np.ndarray]:
+    role, baseline = lead.lead.role, night.baseline(lead)
+    seen = baseline.sum() / NIGHT_EPOCHS
+    if settings["recipe"] > 1 and night.guess is not None:
+        seen = min(seen, 1) * likeness_to_a_night(night.guess[baseline])
+    rows = lead.features[extractors(settings)[role][0]]
+    return tree_inputs(role, rows, lead.microvolts, lead.usable, baseline, _population, seen)
 
 
-def _first_usable(night: Night, role: str) -> tuple[dict[str, np.ndarray], np.ndarray]:
+def _first_usable(
+    night: Night, role: str, settings: Settings
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """Take each epoch's inputs from the best lead of a role that works in it."""
     inputs: dict[str, np.ndarray] = {}
     usable = np.zeros(len(night), bool)
     for lead in night.of(role):
-        own = _inputs(night, lead)
+        own = _inputs(night, lead, settings)
         inputs = {name: np.where(usable, inputs.get(name, 0), own[name]) for name in own}
         usable |= lead.usable
     return inputs, usable
@@ -110,8 +123,8 @@ def _probabilities(booster: Any, table: np.ndarray) -> np.ndarray:
 
 
 def predict(night: Night, bundle: Bundle, settings: Settings) -> np.ndarray:
-    eog, has_eog = _first_usable(night, "eog")
-    emg, has_emg = _first_usable(night, "emg")
+    eog, has_eog = _first_usable(night, "eog", settings)
+    emg, has_emg = _first_usable(night, "emg", settings)
     roles = np.array(list(_SHA256))[has_eog + 2 * has_emg]
     first, last = np.flatnonzero(night.core)[[0, -1]]
     elapsed = np.arange(len(night)).clip(first, last) - first
@@ -121,7 +134,7 @@ def predict(night: Night, bundle: Bundle, settings: Settings) -> np.ndarray:
     }
 
     def predict_lead(lead: Measured) -> np.ndarray:
-        inputs = _inputs(night, lead) | eog | emg | times
+        inputs = _inputs(night, lead, settings) | eog | emg | times
         proba = np.full((len(night), len(ADULT_STAGES)), np.nan)
         wanted = lead.usable if night.focus is None else lead.usable & night.focus
         for available in np.unique(roles[wanted]):

@@ -50,9 +50,10 @@ def adapted(
     progress: bool,
 ) -> keras.Model:
     keras.utils.set_random_seed(seed)
-    model = build_network(architecture)
+    n_inputs = len(weights[0])  # fewer in a bundle of an earlier recipe
+    model = build_network(architecture, n_inputs)
     model.set_weights([array.astype(np.float32) for array in weights])
-    batches = sequence_batches(leads, np.random.default_rng(seed), shifted=0.3)
+    batches = sequence_batches(leads, np.random.default_rng(seed), shifted=0.3, n_inputs=n_inputs)
     loop.fit(model, batches, steps=steps, learning_rate=4e-4, progress=progress)
     return model
 
@@ -160,7 +161,7 @@ def fit(
         )
         tuned.append(
             [
-                (night, np.array([ask(night, alone, 0), *votes[1:]]), codes)
+                (night, np.array([ask(night, alone), *votes[1:]]), codes)
                 for night, votes, codes in held
             ]
         )

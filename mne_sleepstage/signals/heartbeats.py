@@ -1,0 +1,260 @@
+"""Find heartbeats in an EEG, EOG or EMG lead, and take them out.
+
+A cheap test picks the stretches that have a spike in every second. In each, the beats are timed,
+and their average waveform is fitted to every beat and subtracted.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft
+from scipy.ndimage import maximum_filter1d
+
+from ..core.stages import EPOCH_SECONDS
+from .blocks import SFREQ, Block, ramp
+
+#: Gives the samples of an ECG channel over the same time as a lead's, and their rate.
+ReadECG = Callable[[], tuple[np.ndarray, float] | None]
+
+# Four minutes hold enough beats to average the EEG away, and follow a change of posture.
+_STRETCH_EPOCHS = 8
+# At 40 beats a minute or more, a window this long holds a beat.
+_WINDOW_SECONDS = 1.5
+# The largest squared slope of a window over its mean is about 8 in clean EEG, as in Gaussian noise.
+# Muscle raises it as much as small beats do, so those must also show a rhythm.
+_SPIKY, _VERY_SPIKY = 9.3, 14
+# How far the slopes' autocorrelation must rise again at the length of a heartbeat.
+_RHYTHMIC = 0.15
+# Beats are timed at this rate, whatever the recording's.
+_TIMING_SFREQ = 200
+# In Hz: any QRS, the wide one of an ectopic beat, and the fast activity between beats.
+_QRS_BAND, _WIDE_QRS_BAND, _FAST_BAND = (5, 35), (4, 13), (12, 35)
+_QRS_HALF_WIDTH = round(0.1 * _TIMING_SFREQ)
+_BACKGROUND_WINDOW = 2 * _TIMING_SFREQ
+# No two beats are closer, which allows 200 a minute.
+_REFRACTORY = round(0.3 * _TIMING_SFREQ)
+# In deviations of the background: noise has a peak this high every few seconds, ...
+_CANDIDATE_HEIGHT = 3.3
+# ... and one this high every few minutes.
+_SURE_HEIGHT = 4.5
+# Sure beats a second. A slow heart that is seen for half of the time still has as many.
+_FEWEST_BEATS = 0.35
+# Ectopic beats are rarer, and are told from waves of the brain by being as large as the others.
+_FEWEST_ECTOPIC_BEATS, _SMALLEST_ECTOPIC_BEAT = 0.06, 0.9
+_FEWEST_TO_AVERAGE = 12
+# The seconds before and after an R peak that hold the P and the T wave.
+_BEAT_SECONDS = np.array([0.25, 0.55])
+# Beats under this many deviations of the fast activity between them do no harm, and stay.
+_HARMLESS_PROMINENCE = 8
+# Only beside beats this prominent could ectopic ones be told from vertex waves.
+_PROMINENT = 15
+
+
+def _squared_slopes(block: Block) -> np.ndarray:
+    """Give those of each epoch's first half, shape (n_epochs, n_windows, n_samples)."""
+    size = round(_WINDOW_SECONDS * SFREQ)
+    slopes = np.diff(block.narrow[:, : 10 * size + 1]).reshape(block.n_epochs, -1, size)
+    return np.square(slopes, out=slopes)
+
+
+def _rhythm(slopes: np.ndarray) -> float:
+    """Measure how much better the slopes repeat after 0.3 to 1.5 s than at any time before."""
+    step = 5
+    envelope = np.sqrt(slopes.reshape(len(slopes), -1, step).sum(2))
+    envelope -= envelope.mean(1, keepdims=True)
+    repeats = fft.irfft(np.abs(fft.rfft(envelope)) ** 2)[:, : slopes.shape[2] // step + 1]
+    repeats = np.mean(repeats / (repeats[:, :1] + 1e-20), axis=0)
+    return float((repeats - np.minimum.accumulate(repeats))[6:].max())
+
+
+def _suspect_stretches(block: Block) -> list[np.ndarray]:
+    """List the epochs of each stretch that may hold heartbeats."""
+    slopes = _squared_slopes(block)
+    spikiness = slopes.max(2) / (slopes.mean(2) + 1e-20)
+    stretches = np.array_split(np.arange(block.n_epochs), max(block.n_epochs // _STRETCH_EPOCHS, 1))
+    return [
+        epochs
+        for epochs in stretches
+        if (usual := np.median(spikiness[epochs])) > _VERY_SPIKY
+        or (usual > _SPIKY and _rhythm(slopes[epochs]) > _RHYTHMIC)
+    ]
+
+
+def _background(samples: np.ndarray, sfreq: float, freqs: np.ndarray) -> np.ndarray:
+    """Give the amplitude spectrum between beats, as that of the quieter quarter seconds."""
+    size = round(sfreq / 4)
+    slopes = np.diff(samples)  # whose spectrum is flat enough for so short a window
+    windows = slopes[: len(slopes) // size * size].reshape(-1, size)
+    windows = windows[np.ptp(windows, axis=1) > 0] if slopes.any() else windows
+    levels = np.quantile(np.abs(fft.rfft(windows * np.hanning(size)))[:, 1:11], 0.3, axis=0)
+    centres = np.arange(1, len(levels) + 1) * sfreq / size
+    # What a low-pass filter has removed stays removed.
+    levels = np.maximum(levels, 0.2 * levels.max() + 1e-30)
+    return np.interp(freqs, centres, levels / np.sin(np.pi * centres / sfreq))
+
+
+def _band(
+    samples: np.ndarray, sfreq: float, band: tuple[float, float], *, whiten: bool
+) -> np.ndarray:
+    """Keep a band, at the timing rate. Whitening lets no rhythm outweigh the QRS."""
+    size = fft.next_fast_len(len(samples), real=True)
+    level = samples - np.linspace(samples[0], samples[-1], len(samples), dtype=samples.dtype)
+    low, top = band[0], min(band[1], 0.47 * sfreq)
+    freqs = np.arange(int(top * size / sfreq)) * sfreq / size
+    gain = ramp(low / 2, low, freqs) * ramp(top, top - 3, freqs) * _TIMING_SFREQ / sfreq
+    if whiten:
+        gain /= _background(samples, sfreq, freqs)
+    spectrum = fft.rfft(level, size)[: len(freqs)] * gain.astype(np.float32)
+    trace = fft.irfft(spectrum, round(size * _TIMING_SFREQ / sfreq))
+    return trace[: int(len(samples) * _TIMING_SFREQ / sfreq)]
+
+
+def _deviations(trace: np.ndarray) -> np.ndarray:
+    """Estimate the standard deviation between beats in each window of the background."""
+    size = _BACKGROUND_WINDOW
+    windows = np.abs(trace[: len(trace) // size * size]).reshape(-1, size)
+    return np.median(windows[:, ::2], axis=1) / 0.6745  # the median size of normal noise
+
+
+def _in_deviations(trace: np.ndarray) -> np.ndarray:
+    """Divide by the local background, so that bursts of muscle give no peaks."""
+    deviations = _deviations(trace)
+    deviations = np.maximum(deviations, max(np.median(deviations), 1e-30))
+    centres = _BACKGROUND_WINDOW * (np.arange(len(deviations)) + 0.5)
+    return trace / np.interp(np.arange(len(trace)), centres, deviations)
+
+
+def _peaks(trace: np.ndarray, height: float) -> np.ndarray:
+    highest = trace == maximum_filter1d(trace, 2 * _REFRACTORY - 1)
+    peaks = np.flatnonzero(highest & (trace > height))
+    return peaks[(peaks >= _QRS_HALF_WIDTH) & (peaks < len(trace) - _QRS_HALF_WIDTH)]
+
+
+def _matched(trace: np.ndarray, peaks: np.ndarray) -> np.ndarray:
+    """Correlate a trace with its median shape around `peaks`."""
+    around = sliding_window_view(trace, 2 * _QRS_HALF_WIDTH + 1)[peaks - _QRS_HALF_WIDTH]
+    return np.correlate(trace, np.median(around, axis=0), "same")
+
+
+def _own_beats(trace: np.ndarray, per_second: float = _FEWEST_BEATS) -> np.ndarray:
+    """Find the beats of a whitened trace, as indices; none unless there are enough sure ones."""
+    fewest = per_second * len(trace) / _TIMING_SFREQ
+    scaled = _in_deviations(trace)
+    peaks = _peaks(np.abs(scaled), _CANDIDATE_HEIGHT)
+    upright = scaled[peaks] > 0
+    peaks = peaks[upright == (upright.mean() > 0.5)] if len(peaks) else peaks
+    for _ in range(2):  # the second shape is an average of better aligned beats
+        if len(peaks) < fewest / 2:
+            return peaks[:0]
+        match = _in_deviations(_matched(trace, peaks))
+        peaks = _peaks(match, _CANDIDATE_HEIGHT)
+    sure = peaks[match[peaks] > _SURE_HEIGHT]
+    if len(sure) < fewest:
+        return peaks[:0]
+    # T waves and noise between the beats are far lower than they are.
+    return peaks[match[peaks] > 0.4 * np.median(match[sure])]
+
+
+def _beat_times(trace: np.ndarray, peaks: np.ndarray) -> np.ndarray:
+    """Time the beats at `peaks` to a fraction of a sample, in seconds."""
+    match = _matched(trace, peaks)
+    before, at, after = (match[peaks + lag] for lag in (-1, 0, 1))
+    shift = 0.5 * (after - before) / np.maximum(2 * at - before - after, 1e-30)
+    return (peaks + shift.clip(-1, 1)) / _TIMING_SFREQ
+
+
+def _fitted_beats(
+    samples: np.ndarray, sfreq: float, times: np.ndarray, sizes: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Give the part of `samples` that beats of one shape make up, and the range of that shape."""
+    interval = np.median(np.diff(times))
+    before, after = (_BEAT_SECONDS * min(interval / _BEAT_SECONDS.sum(), 1) * sfreq).astype(int)
+    nearest = np.round(times * sfreq).astype(int)
+    windows = nearest[:, None] + np.arange(before + after)  # in the padded samples
+    beats = np.pad(samples, (before, after + 1), "edge")[windows].astype(float)
+    edge = max(round(0.03 * sfreq), 1)
+    beats -= np.linspace(beats[:, :edge].mean(1), beats[:, -edge:].mean(1), before + after, axis=1)
+
+    # A beat's samples depend on its size, and on where between two samples it falls.
+    fraction = times * sfreq - nearest
+    design = np.column_stack([sizes, sizes * fraction, sizes * fraction**2])
+    variances = beats.var(1)
+    weights = 1 / np.sqrt(variances + np.median(variances) + 1e-30)[:, None]  # less in movements
+    usual, *by_fraction = np.linalg.lstsq(design * weights, beats * weights)[0]
+    # Away from the steep QRS the fraction changes nothing, and one plain average is less noisy.
+    (plain,) = np.linalg.lstsq(design[:, :1] * weights, beats * weights)[0]
+    in_qrs = ramp(0.12, 0.08, np.abs(np.arange(-before, after) / sfreq))
+    shapes = np.array([plain + in_qrs * (usual - plain), *(in_qrs * by_fraction)])
+    total = np.bincount(windows.ravel(), (design @ shapes).ravel(), before + len(samples))
+    return total[before : before + len(samples)], float(np.ptp(shapes[0]))
+
+
+def _sizes(trace: np.ndarray, peaks: np.ndarray) -> np.ndarray:
+    """Give the size of each beat beside the usual one."""
+    match = _matched(trace, peaks)[peaks]
+    return (match / max(np.median(match), 1e-30)).clip(0, 2)
+
+
+def _usual_beats(
+    samples: np.ndarray, sfreq: float, ecg: tuple[np.ndarray, float] | None
+) -> tuple[np.ndarray, float]:
+    """Give `_fitted_beats` of the commonest shape, timed by the lead itself or by an ECG."""
+    timing = trace = _band(samples, sfreq, _QRS_BAND, whiten=True)
+    peaks = _own_beats(trace)
+    if ecg is not None:
+        clear = _band(*ecg, _QRS_BAND, whiten=True)[: len(trace)]
+        # An ECG electrode that has come off shows fewer beats than the lead itself.
+        if len(known := _own_beats(clear)) > 0.95 * len(peaks):
+            peaks, timing = known, clear
+    if not len(peaks):
+        return np.zeros(len(samples)), 0
+    return _fitted_beats(samples, sfreq, _beat_times(timing, peaks), _sizes(trace, peaks))
+
+
+def _ectopic_beats(rest: np.ndarray, sfreq: float, usual_size: float) -> np.ndarray:
+    """Give the part of `rest` that frequent beats of a second, wider shape make up."""
+    trace = _band(rest, sfreq, _WIDE_QRS_BAND, whiten=True)
+    peaks = _own_beats(trace, _FEWEST_ECTOPIC_BEATS)
+    if len(peaks) >= _FEWEST_TO_AVERAGE:
+        waves, size = _fitted_beats(rest, sfreq, _beat_times(trace, peaks), _sizes(trace, peaks))
+        if size > _SMALLEST_ECTOPIC_BEAT * usual_size:
+            return waves
+    return np.zeros(len(rest))
+
+
+def _fast_deviation(samples: np.ndarray, sfreq: float) -> float:
+    """Give the usual deviation of fast activity, leaving out the seconds that are flat or missing."""
+    by_window = _deviations(_band(samples, sfreq, _FAST_BAND, whiten=False))
+    return float(np.median(by_window[by_window >= 0.03 * np.quantile(by_window, 0.9)]))
+
+
+def without_heartbeats(
+    samples: np.ndarray, sfreq: float, first: int, block: Block, read_ecg: ReadECG
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give the samples of `block` without heartbeats; the same array if none show in them.
+
+    The second result has two columns for each epoch: the range of the beat that was taken out, in
+    the lead's unit, and that range over the fast activity between beats. Else both are 0.
+    """
+    cleaned, beats = samples, np.zeros((block.n_epochs, 2))
+    for epochs in _suspect_stretches(block):
+        tmin, tmax = first / sfreq + EPOCH_SECONDS * (epochs[[0, -1]] + [0, 1])
+        # A second on either side completes the beats at the edges.
+        start, stop = max(round((tmin - 1) * sfreq), 0), round((tmax + 1) * sfreq)
+        if (ecg := read_ecg()) is not None:
+            ecg = ecg[0][round(start / sfreq * ecg[1]) : round(stop / sfreq * ecg[1])], ecg[1]
+        waves, size = _usual_beats(samples[start:stop], sfreq, ecg)
+        if not size:
+            continue
+        rest = samples[start:stop] - waves.astype(samples.dtype)
+        background = _fast_deviation(rest, sfreq)
+        if size < _HARMLESS_PROMINENCE * background:
+            continue
+        if size > _PROMINENT * background:
+            rest -= _ectopic_beats(rest, sfreq, size).astype(samples.dtype)
+        beats[epochs] = size, size / max(background, 1e-30)
+        cleaned = samples.copy() if cleaned is samples else cleaned
+        own = round(tmin * sfreq) if epochs[0] else start
+        cleaned[own:stop] = rest[own - start :]
+    return cleaned, beats
