@@ -1,4 +1,4 @@
-"""Accuracy of each adult expert and bundle on UCDDB, which nothing is fitted on."""
+"""Accuracy of each adult expert and bundle on UCDDB, and on Sleep-EDF's daytime wake."""
 
 import time
 import warnings
@@ -6,7 +6,7 @@ import warnings
 import mne
 import numpy as np
 import pandas as pd
-from data import DATA, ucddb_night
+from data import DATA, as_raw, daytime_wake, ucddb_night
 
 from mne_sleepstage import load_bundle
 from mne_sleepstage.core.stages import ADULT_STAGES, to_codes
@@ -77,6 +77,22 @@ def strides(raw: mne.io.BaseRaw) -> pd.DataFrame:
     return pd.DataFrame(rows, ["same stage", "seconds"]).T.round(3)
 
 
+def spliced(raw: mne.io.BaseRaw, epochs: np.ndarray) -> mne.io.BaseRaw:
+    """Join some epochs of a recording into one of their own."""
+    size = round(30 * raw.info["sfreq"])
+    return as_raw(
+        raw.get_data()[0, epochs[:, None] * size + np.arange(size)].ravel(), raw.info["sfreq"]
+    )
+
+
+def share_scored(stage: str, raws: list[mne.io.BaseRaw]) -> dict[str, float]:
+    found = pooled([probabilities(raw) for raw in raws])
+    return {
+        name: np.mean(proba[np.isfinite(proba).all(1)].argmax(1) == ADULT_STAGES.index(stage))
+        for name, proba in found.items()
+    }
+
+
 def main() -> None:
     import yasa
 
@@ -117,6 +133,13 @@ def main() -> None:
     print(
         f"\n{len(others)} partial nights", recalls.loc[["recall W", "recall N3"]].round(3), sep="\n"
     )
+
+    shares = {"daytime wake": share_scored("W", daytime_wake())}
+    for stage, count in ("W", 120), ("N3", 60):
+        firsts = [(raw, np.flatnonzero(stages == stage)[:count]) for raw, stages in others]
+        raws = [spliced(raw, epochs) for raw, epochs in firsts if len(epochs)]
+        shares[f"first {count} epochs of {stage}"] = share_scored(stage, raws)
+    print("\nShare right in recordings of one stage", pd.DataFrame(shares).T.round(3), sep="\n")
 
 
 if __name__ == "__main__":

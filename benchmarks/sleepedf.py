@@ -21,7 +21,7 @@ from mne_sleepstage.training.methods.forest_hmm import SELECTION_EPOCHS, hmm_set
 from mne_sleepstage.training.mgcaco import MGCACO
 
 sys.path.append(str(Path(__file__).parents[1] / "recipes"))
-from adult_network import N_FOLDS, TableNight, load_nights
+from adult_network import N_FOLDS, TableNight, as_scored, load_nights
 
 
 def kappa(nights: list[TableNight], proba: list[np.ndarray]) -> float:
@@ -92,7 +92,10 @@ def finetune(nights: list[TableNight]) -> None:
     def score(network: keras.Model) -> float:
         return kappa(
             tested,
-            [network.predict_on_batch(network_inputs(night.rows)[None])[0] for night in tested],
+            [
+                network.predict_on_batch(network_inputs(as_scored(night.rows))[None])[0]
+                for night in tested
+            ],
         )
 
     after = []

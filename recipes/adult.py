@@ -1,7 +1,8 @@
 """Score the networks that `adult_network.py` trained, tune tier 2, and build both adult bundles.
 
-    python recipes/adult.py TABLES HYPNOGRAMS
+    python recipes/adult.py TABLES NIGHT HYPNOGRAMS
 
+NIGHT is a scored night of raw central EEG, as `adult_spectra.py` reads it.
 HYPNOGRAMS holds .npz files of stage codes, one array per night. Without it, transitions are counted
 from TABLES alone.
 """
@@ -10,14 +11,17 @@ import argparse
 from itertools import product
 from pathlib import Path
 
+import mne
 import numpy as np
 from adult_cards import adult_card, large_card
-from adult_network import N_FOLDS, WORK, TableNight, load_nights
+from adult_network import N_FOLDS, WORK, TableNight, as_scored, load_nights
+from adult_spectra import stage_spectra
 from publish import publish
 from robustsleepnet_graph import build_graph
-from scipy.optimize import minimize
+from scipy.optimize import brentq, minimize
+from seqsleepnet_graph import epoch_graph, sequence_graph
 
-from mne_sleepstage import Bundle
+from mne_sleepstage import Bundle, stage
 from mne_sleepstage.bundles.bundle import open_graph, pack_arrays, run_graph
 from mne_sleepstage.bundles.registry import registry
 from mne_sleepstage.core.stages import ADULT_STAGES
@@ -26,6 +30,9 @@ from mne_sleepstage.features.bands import network_inputs
 from mne_sleepstage.staging.fusion import decode, pool
 from mne_sleepstage.staging.hmm import count_transitions
 from mne_sleepstage.training.augment_montage import other_montage
+
+# How far a recording's own mix of stages replaces a night's: wholly, as Bayes' rule has it.
+MIX_POWER = 1
 
 
 def out_of_fold(
@@ -41,7 +48,10 @@ def out_of_fold(
 
     def vote(night: TableNight, *, shifted: bool, by_epoch: bool = False) -> np.ndarray:
         rows = other_montage((night.rows, night.stages), rng) if shifted else night.rows
-        graph, inputs = graphs[night.fold], np.expand_dims(network_inputs(rows), int(by_epoch))
+        graph, inputs = (
+            graphs[night.fold],
+            np.expand_dims(network_inputs(as_scored(rows)), int(by_epoch)),
+        )
         return run_graph(graph, inputs).reshape(len(rows), -1)
 
     if not as_fused:
@@ -80,6 +90,7 @@ def tune(nights: list[TableNight], proba: list[np.ndarray], transitions: np.ndar
             "sharpness": round(float(sharpness), 3),
             "transition_power": round(float(power), 3),
             "bias": [0, n1, 0, n3, 0],
+            "mix_power": MIX_POWER,
             "transitions": transitions.round(6).tolist(),
         }
 
@@ -100,6 +111,52 @@ def tune(nights: list[TableNight], proba: list[np.ndarray], transitions: np.ndar
     )
 
 
+def pieces(nights: list[TableNight], epochs: int) -> list[TableNight]:
+    """Cut nights into recordings of so many epochs, and keep every third."""
+    return [
+        night._replace(rows=night.rows[start:][:epochs], stages=night.stages[start:][:epochs])
+        for night in nights
+        for start in range(0, len(night.stages) - epochs, 3 * epochs)
+    ]
+
+
+def compare_mix_powers(
+    nights: list[TableNight], work: Path, architecture: str, fusion: dict
+) -> None:
+    for name, parts in {
+        "whole": nights,
+        "60 min": pieces(nights, 120),
+        "20 min": pieces(nights, 40),
+    }.items():
+        votes = out_of_fold(parts, work, architecture, as_fused=True)
+        kappas = {
+            power: scores(parts, decoded(votes, fusion | {"mix_power": power}))["kappa"]
+            for power in (0, 0.5, 1)
+        }
+        print(f"Kappa by mix_power, {name}: {kappas}")
+
+
+def with_n1_restored(large: dict, files: dict[str, bytes], night: Path) -> dict:
+    """Lift N1 until it is as probable with SeqSleepNet, which seldom gives it, as without.
+
+    Only the night's signal is used, and not its stages.
+    """
+    recording = np.load(night, allow_pickle=False)
+    info = mne.create_info(["C3-A2"], float(recording["sfreq"]), "eeg")
+    raw = mne.io.RawArray(recording["EEG"][None] * 1e-6, info)
+    n1 = ADULT_STAGES.index("N1")
+
+    def lifted(lift: float) -> dict:
+        bias = np.add(large["fusion"]["bias"], lift * np.eye(len(ADULT_STAGES))[n1])
+        return large | {"fusion": large["fusion"] | {"bias": bias.round(2).tolist()}}
+
+    def n1_share(manifest: dict) -> float:
+        return stage(raw, Bundle(manifest, files), annotate=False).proba[:, n1].mean()
+
+    before = n1_share(large | {"experts": large["experts"][:-1]})
+    return lifted(brentq(lambda lift: n1_share(lifted(lift)) - before, -1, 1.5, xtol=0.02))
+
+
 def first_scorers(folder: Path | None, cohort: str) -> list[np.ndarray]:
     paths = sorted(folder.glob(f"{cohort}*.npz")) if folder else []
     return [np.atleast_2d(night)[0] for path in paths for night in np.load(path).values()]
@@ -113,6 +170,7 @@ def deep_sleep_share(hypnograms: list[np.ndarray]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", type=Path)
+    parser.add_argument("night", type=Path)
     parser.add_argument("hypnograms", type=Path, nargs="?")
     parser.add_argument("--work", type=Path, default=WORK)
     args = parser.parse_args()
@@ -129,17 +187,18 @@ def main() -> None:
     best = max(results, key=lambda name: results[name]["kappa"])
 
     sleep_edf = [night.stages for night in nights]
-    # UCDDB stays unseen, for the checks.
+    # UCDDB's hypnograms are left out, for the checks.
     boas, dod = (first_scorers(args.hypnograms, cohort) for cohort in ("boas", "dod"))
     hypnograms = sleep_edf + boas + dod
     transitions = count_transitions(hypnograms, len(ADULT_STAGES))
     fusion = tune(nights, out_of_fold(nights, args.work, best, as_fused=True), transitions)
     print(f"Tier 2, with transitions from {len(hypnograms)} hypnograms: {fusion}")
+    compare_mix_powers(nights, args.work, best, fusion)
 
     files = {
         f"network-{n}.onnx": (args.work / f"{best}-{n}.onnx").read_bytes() for n in range(N_FOLDS)
     }
-    network = {"kind": "network", "recipe": 1, "architecture": best, "graphs": list(files)}
+    network = {"kind": "network", "recipe": 2, "architecture": best, "graphs": list(files)}
     # Sleep-EDF's old subjects, scored by R&K, have less deep sleep than AASM-scored cohorts.
     more_deep_sleep = deep_sleep_share(dod or sleep_edf) / deep_sleep_share(sleep_edf)
     network["prior_ratio"] = [1, 1, 1, round(more_deep_sleep, 2), 1]
@@ -147,7 +206,7 @@ def main() -> None:
     for fold, name in enumerate(network["weights"]):
         weights = np.load(args.work / f"{best}-{fold}.npz")
         files[name] = pack_arrays({key: array.astype(np.float16) for key, array in weights.items()})
-    trees = {"kind": "yasa", "recipe": 1, "weight_with_eog_or_emg": 1.5}
+    trees = {"kind": "yasa", "recipe": 2, "weight_with_eog_or_emg": 1.5}
     adult = {
         "name": "adult",
         "task": "staging",
@@ -163,22 +222,38 @@ def main() -> None:
 
     robust = {
         "kind": "robustsleepnet",
-        "recipe": 1,
+        "recipe": 2,
         "graph": "robustsleepnet.onnx",
         "checkpoints": [name for name in registry() if name.startswith("pretrained_model/")],
+        "stage_spectra": "stage_spectra.npz",
         "stride": 21,
         "full_weight_from_epochs": 21,
-        # Seven networks from seven cohorts count as much as the other two experts together.
+        # Seven networks from seven cohorts count as much as our network and the trees together.
         "weight": 2,
         "weight_with_eog_or_emg": 2.5,
     }
+    sequence = {
+        "kind": "seqsleepnet",
+        "recipe": 1,
+        "graphs": ["seqsleepnet-epochs.onnx", "seqsleepnet-sequences.onnx"],
+        "checkpoints": [name for name in registry() if name.startswith("physioex/")],
+        "stage_spectra": robust["stage_spectra"],
+        "full_weight_from_epochs": 21,
+        # One network on raw spectra: more than the trees, and less than seven such networks.
+        "weight": 1.5,
+    }
+    files |= zip(sequence["graphs"], (epoch_graph(), sequence_graph()), strict=True)
+    files[robust["graph"]] = build_graph()
+    files[robust["stage_spectra"]] = pack_arrays(stage_spectra(args.night)._asdict())
     large = adult | {
         "name": "adult-large",
         "leads": {"eeg": 3, "eog": 2, "emg": 1},
-        "experts": [network, trees, robust],
+        "experts": [network, trees, robust, sequence],
         "card": large_card(results[best]),
     }
-    publish(Bundle(large, files | {robust["graph"]: build_graph()}))
+    large = with_n1_restored(large, files, args.night)
+    print(f"The lifts of adult-large: {large['fusion']['bias']}")
+    publish(Bundle(large, files))
 
 
 if __name__ == "__main__":

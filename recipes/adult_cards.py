@@ -9,13 +9,15 @@ _CREDIT = [
     "Sleep-EDF: Kemp et al. 2000, IEEE Trans Biomed Eng 47:1185, on PhysioNet (ODC-By 1.0).",
     "YASA: Vallat and Walker 2021, eLife 10:e70092 (BSD-3-Clause).",
     "Dreem Open Datasets: Guillot et al. 2020 (MIT). BOAS: OpenNeuro ds005555 (CC0).",
-    "UCDDB, for checks only: St. Vincent's University Hospital and UCD, on PhysioNet (ODC-By 1.0).",
+    "UCDDB: St. Vincent's University Hospital and UCD, on PhysioNet (ODC-By 1.0).",
 ]
 _LIMITS = [
     "No scored EOG or EMG was at hand. With them, the bundle rests on the outside experts' own "
     "validation, and those experts outweigh our network, which sees EEG only.",
-    "The whole bundle was checked on one complete raw night and on the W and N3 epochs of 23 more.",
+    "The whole bundle was checked on one complete raw night and on the W and N3 epochs of 23 more. "
+    "They also shaped some settings, which the manual's page on validation lists.",
     "N1 is the weakest stage, and recordings under an hour are scored less well than nights.",
+    "Heavy sweat, a rate of 50 Hz and a low-pass filter at 20 Hz still cost accuracy.",
     "Not checked in children, nor in neurological disease. Infants are refused.",
     "Research software, not a medical device.",
 ]
@@ -39,20 +41,24 @@ def adult_card(network_scores: dict[str, float]) -> dict:
 
 def large_card(network_scores: dict[str, float]) -> dict:
     return adult_card(network_scores) | {
-        "summary": "the adult model with RobustSleepNet as a third expert",
+        "summary": "the adult model with RobustSleepNet and SeqSleepNet as further experts",
         "training_data": [
             *_TRAINING_DATA,
             "RobustSleepNet: about 1100 nights of SHHS, MESA, MrOS, MASS, Sleep-EDF, DOD-H and "
             "DOD-O. Each of its seven checkpoints leaves one cohort out; together they saw all.",
+            "SeqSleepNet: its authors do not state the training set, which is probably SHHS.",
+            "The spectrum of each stage, by which those two are scaled: UCDDB's night ucddb018.",
         ],
         "credit": [
             *_CREDIT,
             "RobustSleepNet: Guillot and Thorey 2021, IEEE Trans Neural Syst Rehabil Eng 29:1441. "
             "Its checkpoints (MIT) are downloaded from the authors' repository.",
+            "SeqSleepNet: Phan et al. 2019, as trained by physioex (GitHub guidogagl/physioex). Its "
+            "checkpoint (MIT) is downloaded from that repository.",
         ],
         "limits": [
             "No score on Sleep-EDF, DOD-H, DOD-O, MASS or the NSRR cohorts above is held out. "
-            "No expert saw UCDDB, ISRUC or HMC.",
+            "No expert is known to have seen UCDDB, ISRUC or HMC. Scores on ucddb018 are not held out.",
             *_LIMITS,
         ],
     }

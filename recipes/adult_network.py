@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mne_sleepstage.features.bands import descriptors
+from mne_sleepstage.features.bands import amplitudes, descriptors, with_amplitude
+from mne_sleepstage.signals.quality import plausible_amplitude
 
 N_FOLDS = 5
 WORK = Path("build/adult")
@@ -39,7 +40,7 @@ def load_nights(folder: Path) -> list[TableNight]:
         live, subject = table["features"][:, 15] > 1e-14, str(table["subject"])
         nights.append(
             TableNight(
-                descriptors(table["features"][live]),
+                with_amplitude(descriptors(table["features"][live]), 1e6),
                 table["stages"][live].astype(int),
                 subject,
                 int(folds[subject]),
@@ -49,6 +50,12 @@ def load_nights(folder: Path) -> list[TableNight]:
             )
         )
     return nights
+
+
+def as_scored(rows: np.ndarray) -> np.ndarray:
+    """Limit the amplitude of a recording's descriptors, as scoring does."""
+    median = float(np.median(amplitudes(rows)))
+    return with_amplitude(rows, plausible_amplitude("eeg", median) / median)
 
 
 def main() -> None:

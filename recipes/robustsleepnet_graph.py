@@ -3,7 +3,7 @@
 After Guillot and Thorey (2021), with the sizes that each checkpoint's net_params.json gives.
 """
 
-import onnx
+from onnx_text import gru, linear, recurrent_inputs, serialised
 
 _LINEAR = {
     "filters": (65, 32),
@@ -17,23 +17,13 @@ _LINEAR = {
 _RECURRENT = {"epoch": (128, 64), "gru0": (50, 50), "gru1": (100, 50)}
 
 
-def _linear(name: str, source: str) -> str:
-    return f"{name}_m = MatMul({source}, {name}_w)\n{name} = Add({name}_m, {name}_b)"
-
-
 def _gru(name: str, source: str) -> str:
-    """From (steps, batch, inputs) to (steps, batch, both directions)."""
-    options = f'direction="bidirectional", hidden_size={_RECURRENT[name][1]}, linear_before_reset=1'
-    return f"""
-        {name}_y = GRU<{options}>({source}, {name}_w, {name}_r, {name}_b)
-        {name}_t = Transpose<perm=[0, 2, 1, 3]>({name}_y)
-        {name} = Reshape({name}_t, join_last)
-    """
+    return gru(name, source, _RECURRENT[name][1])
 
 
 def _residual(layer: int, source: str) -> str:
     return f"""
-        {_linear(f"skip{layer}", source)}
+        {linear(f"skip{layer}", source)}
         {_gru(f"gru{layer}", source)}
         sum{layer} = Add(skip{layer}, gru{layer})
         sequence{layer} = Mul(sum{layer}, half)
@@ -42,12 +32,8 @@ def _residual(layer: int, source: str) -> str:
 
 def build_graph() -> bytes:
     weights = [f"float[{n}, {m}] {name}_w, float[{m}] {name}_b" for name, (n, m) in _LINEAR.items()]
-    weights += [
-        f"float[2, {3 * m}, {n}] {name}_w, float[2, {3 * m}, {m}] {name}_r, float[2, {6 * m}] {name}_b"
-        for name, (n, m) in _RECURRENT.items()
-    ]
-    model = onnx.parser.parse_model(f"""
-        <ir_version: 8, opset_import: ["": 17]>
+    weights += [recurrent_inputs(name, *sizes, gates=3) for name, sizes in _RECURRENT.items()]
+    return serialised(f"""
         robustsleepnet (
             float[28, windows, epochs, leads, 65] spectra, float[windows, epochs, leads, 1] penalty,
             float[120, 4] channel_score, float[25, 1] time_score, {", ".join(weights)}
@@ -56,8 +42,8 @@ def build_graph() -> bytes:
          int64[1] seconds = {{0}}, int64[1] rest = {{-1}}, float half = {{0.5}}>
         {{
             # Four virtual channels, each an attention-weighted mix of the leads.
-            {_linear("filters", "spectra")}
-            {_linear("channel_context", "filters")}
+            {linear("filters", "spectra")}
+            {linear("channel_context", "filters")}
             channel_u = Tanh(channel_context)
             channel_v = MatMul(channel_u, channel_score)
             channel_masked = Add(channel_v, penalty)
@@ -68,8 +54,8 @@ def build_graph() -> bytes:
 
             # One vector an epoch: a GRU over its seconds, pooled by attention.
             {_gru("epoch", "frames")}
-            {_linear("reduction", "epoch")}
-            {_linear("time_context", "reduction")}
+            {linear("reduction", "epoch")}
+            {linear("time_context", "reduction")}
             time_u = Tanh(time_context)
             time_v = MatMul(time_u, time_score)
             time_attention = Softmax<axis=0>(time_v)
@@ -83,10 +69,8 @@ def build_graph() -> bytes:
             # Two residual GRUs over the epochs of a window.
             {_residual(0, "steps")}
             {_residual(1, "sequence0")}
-            {_linear("classifier", "sequence1")}
+            {linear("classifier", "sequence1")}
             logits = Transpose<perm=[1, 0, 2]>(classifier)
             proba = Softmax<axis=2>(logits)
         }}
     """)
-    onnx.checker.check_model(model)
-    return model.SerializeToString()

@@ -142,7 +142,7 @@ def _fits(bundle: Bundle, days: int) -> bool:
 
 def _in_words(days: float) -> str:
     if days >= 730:
-        return f"{days // 365.25:.0f} years"
+        return f"{days / 365.25:.0f} years"
     if days == 365:
         return "one year"
     return f"{days // 7:.0f} weeks" if days > 14 and days % 7 == 0 else f"{days:.0f} days"

@@ -4,7 +4,7 @@ A cheap test picks the stretches that have a spike in every second. In each, the
 and their average waveform is fitted to every beat and subtracted.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -23,9 +23,10 @@ _STRETCH_EPOCHS = 8
 _WINDOW_SECONDS = 1.5
 # The largest squared slope of a window over its mean is about 8 in clean EEG, as in Gaussian noise.
 # Muscle raises it as much as small beats do, so those must also show a rhythm.
-_SPIKY, _VERY_SPIKY = 9.3, 14
-# How far the slopes' autocorrelation must rise again at the length of a heartbeat.
-_RHYTHMIC = 0.15
+_SPIKY, _VERY_SPIKY = 11, 14
+# How far the slopes' autocorrelation must rise again at the length of a heartbeat. Wide beats at
+# a fast rate are hardly spiky, and show by a strong rhythm alone.
+_RHYTHMIC, _VERY_RHYTHMIC = 0.15, 0.3
 # Beats are timed at this rate, whatever the recording's.
 _TIMING_SFREQ = 200
 # In Hz: any QRS, the wide one of an ectopic beat, and the fast activity between beats.
@@ -38,6 +39,8 @@ _REFRACTORY = round(0.3 * _TIMING_SFREQ)
 _CANDIDATE_HEIGHT = 3.3
 # ... and one this high every few minutes.
 _SURE_HEIGHT = 4.5
+# At times that an ECG gives, a mean height of this much is no chance.
+_FAINTEST_HEIGHT = 1.2
 # Sure beats a second. A slow heart that is seen for half of the time still has as many.
 _FEWEST_BEATS = 0.35
 # Ectopic beats are rarer, and are told from waves of the brain by being as large as the others.
@@ -58,27 +61,27 @@ def _squared_slopes(block: Block) -> np.ndarray:
     return np.square(slopes, out=slopes)
 
 
-def _rhythm(slopes: np.ndarray) -> float:
-    """Measure how much better the slopes repeat after 0.3 to 1.5 s than at any time before."""
+def _repeats(slopes: np.ndarray) -> np.ndarray:
+    """Give the autocorrelation of each epoch's slopes, in steps of 0.05 s over one window."""
     step = 5
-    envelope = np.sqrt(slopes.reshape(len(slopes), -1, step).sum(2))
+    envelope = np.sqrt(np.einsum("ijk->ij", slopes.reshape(len(slopes), -1, step)))
     envelope -= envelope.mean(1, keepdims=True)
     repeats = fft.irfft(np.abs(fft.rfft(envelope)) ** 2)[:, : slopes.shape[2] // step + 1]
-    repeats = np.mean(repeats / (repeats[:, :1] + 1e-20), axis=0)
-    return float((repeats - np.minimum.accumulate(repeats))[6:].max())
+    return repeats / (repeats[:, :1] + 1e-20)
 
 
-def _suspect_stretches(block: Block) -> list[np.ndarray]:
-    """List the epochs of each stretch that may hold heartbeats."""
+def _suspect_stretches(block: Block) -> Iterator[np.ndarray]:
+    """Give the epochs of each stretch that may hold heartbeats."""
     slopes = _squared_slopes(block)
-    spikiness = slopes.max(2) / (slopes.mean(2) + 1e-20)
-    stretches = np.array_split(np.arange(block.n_epochs), max(block.n_epochs // _STRETCH_EPOCHS, 1))
-    return [
-        epochs
-        for epochs in stretches
-        if (usual := np.median(spikiness[epochs])) > _VERY_SPIKY
-        or (usual > _SPIKY and _rhythm(slopes[epochs]) > _RHYTHMIC)
-    ]
+    spikes, repeats = slopes.max(2) / (np.einsum("ijk->ij", slopes) + 1e-20), _repeats(slopes)
+    n_stretches = max(block.n_epochs // _STRETCH_EPOCHS, 1)
+    for epochs in np.array_split(np.arange(block.n_epochs), n_stretches):
+        spikiness = slopes.shape[2] * np.sort(spikes[epochs], axis=None)[spikes[epochs].size // 2]
+        curve = repeats[epochs].mean(0)
+        rhythm = (curve - np.minimum.accumulate(curve))[6:].max()  # its rise after 0.3 s or more
+        both = spikiness > _SPIKY and rhythm > _RHYTHMIC
+        if both or spikiness > _VERY_SPIKY or rhythm > _VERY_RHYTHMIC:
+            yield epochs
 
 
 def _background(samples: np.ndarray, sfreq: float, freqs: np.ndarray) -> np.ndarray:
@@ -196,6 +199,11 @@ def _sizes(trace: np.ndarray, peaks: np.ndarray) -> np.ndarray:
     return (match / max(np.median(match), 1e-30)).clip(0, 2)
 
 
+def _heights(trace: np.ndarray, peaks: np.ndarray) -> np.ndarray:
+    """Give how clearly a trace shows a beat at each of `peaks`, in deviations of the background."""
+    return _in_deviations(_matched(trace, peaks))[peaks] if len(peaks) else np.empty(0)
+
+
 def _usual_beats(
     samples: np.ndarray, sfreq: float, ecg: tuple[np.ndarray, float] | None
 ) -> tuple[np.ndarray, float]:
@@ -204,8 +212,10 @@ def _usual_beats(
     peaks = _own_beats(trace)
     if ecg is not None:
         clear = _band(*ecg, _QRS_BAND, whiten=True)[: len(trace)]
-        # An ECG electrode that has come off shows fewer beats than the lead itself.
-        if len(known := _own_beats(clear)) > 0.95 * len(peaks):
+        known = _own_beats(clear)
+        # The ECG serves if the lead shows its beats, and about as many as it shows by itself.
+        shown = _heights(trace, known)
+        if shown.sum() > max(_FAINTEST_HEIGHT * len(known), 0.8 * _heights(trace, peaks).sum()):
             peaks, timing = known, clear
     if not len(peaks):
         return np.zeros(len(samples)), 0

@@ -44,5 +44,6 @@ def decode(pooled: np.ndarray, fusion: Fusion) -> np.ndarray:
     # The experts expect a night's mix of stages. Where their verdict is far from that, it replaces
     # the expectation, by steps of expectation-maximisation.
     for _ in range(_MIX_STEPS if "mix_power" in fusion else 0):
-        proba = posteriors(evidence + fusion["mix_power"] * log_mix_ratio(proba), transitions)
+        if (change := fusion["mix_power"] * log_mix_ratio(proba)).any():
+            proba = posteriors(evidence + change, transitions)
     return proba
