@@ -18,6 +18,7 @@ from ..signals.heartbeats import ReadECG, without_heartbeats
 from ..signals.montage import MIN_RATE, Lead
 from ..signals.pops import without_pops
 from ..signals.reading import Reader, bad_spans
+from ..signals.sway import without_sway
 
 #: Gives one row for each epoch of a block.
 Extractor = Callable[[Block], np.ndarray]
@@ -68,15 +69,16 @@ def _ecg_channel(raw: BaseRaw) -> str | None:
 def _clean_block(
     role: str, samples: np.ndarray, sfreq: float, first: int, n_epochs: int, read_ecg: ReadECG
 ) -> tuple[Block, np.ndarray]:
-    """Make the block of a lead without heartbeats and pops, and say what beats it had."""
+    """Make the block of a lead without heartbeats, pops and sweat, and say what beats it had."""
     block = Block(samples, sfreq, first, n_epochs)
     cleaned, beats = without_heartbeats(samples, sfreq, first, block, read_ecg)
     if cleaned is not samples:
         block = Block(cleaned, sfreq, first, n_epochs)
-    # The eyes make steps of their own, and muscle makes spikes.
-    if role == "eeg" and (mended := without_pops(cleaned, sfreq, first, block)) is not cleaned:
+    if role != "eeg":  # the eyes make steps and sway of their own, and muscle makes spikes
+        return block, beats
+    if (mended := without_pops(cleaned, sfreq, first, block)) is not cleaned:
         block = Block(mended, sfreq, first, n_epochs)
-    return block, beats
+    return without_sway(block), beats
 
 
 def measure(

@@ -75,10 +75,17 @@ def measure_for(
     )
 
 
+def _guess(votes: np.ndarray, bundle: Bundle) -> np.ndarray:
+    """Fuse the votes so far as equals, and without the lift that only the final stages get."""
+    fusion = bundle.manifest.get("fusion", {}).copy()
+    fusion.pop("bias", None)
+    return decode(pool(votes, np.ones(votes.shape[:2])), fusion)
+
+
 def ask(night: Night, bundle: Bundle, earlier: Sequence[np.ndarray] = ()) -> np.ndarray:
     """Get the vote of the expert that comes after those who gave the `earlier` votes."""
     settings = bundle.manifest["experts"][len(earlier)]
-    guess = np.mean(earlier, axis=0) if earlier else None
+    guess = _guess(np.array(earlier), bundle) if earlier else None
     return expert_module(settings).predict(replace(night, guess=guess), bundle, settings)
 
 

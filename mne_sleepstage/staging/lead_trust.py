@@ -17,12 +17,12 @@ _FAINT = 0.6
 
 def trust_in_leads(leads: Sequence[Measured]) -> np.ndarray:
     """Weigh each lead in each epoch: 1, unless it has far more fast activity than the quietest."""
-    if len(leads) < 2:
-        return np.ones((len(leads), len(leads[0].usable) if leads else 0))
     levels = np.array(
         [one.fast_level + 2 * np.log(one.declared_microvolts + 1e-9) for one in leads]
     )
     sound = np.array([one.usable & (one.excess_gain > _FAINT) for one in leads])
-    excess = levels - np.where(sound, levels, np.inf).min(0) - np.log(_USUAL_POWER_RATIO)
+    # Leads of a lower weight join nearby electrodes, and are smaller by about that factor.
+    expected = levels - 2 * np.log([[one.lead.weight] for one in leads])
+    excess = levels - np.where(sound, expected, np.inf).min(0) - np.log(_USUAL_POWER_RATIO)
     lasting = median_filter(excess.clip(0), (1, _WINDOW_EPOCHS), mode="reflect")
-    return np.exp(-3 * lasting.clip(0, 10))
+    return np.exp(-3 * lasting.clip(0, 10))  # an eighth at twice the usual ratio, and never 0

@@ -34,7 +34,7 @@ class Night:
     scorable_from: tuple[str, ...] = ("eeg",)
     #: If given, only these epochs need an answer.
     focus: np.ndarray | None = None
-    #: The mean probabilities of the experts that have voted already, if any have.
+    #: The fused probabilities of the experts that have voted already, if any have.
     guess: np.ndarray | None = None
 
     def __len__(self) -> int:

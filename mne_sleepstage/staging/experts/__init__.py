@@ -47,21 +47,27 @@ def expert_module(settings: Settings) -> ModuleType:
     return module
 
 
-def spectral_groups(extractor: Extractor, freqs: np.ndarray) -> dict[str, list]:
-    """Give the `GROUPS` of an extractor whose columns are `freqs`."""
+def spectral_groups(freqs: np.ndarray, *extractors: Extractor) -> dict[str, list]:
+    """Give the `GROUPS` of extractors whose columns are `freqs`."""
     edges = [*np.searchsorted(freqs, list(_GROUP_STARTS.values())), len(freqs)]
     return {
-        name: [(extractor, slice(*bins))]
+        name: [(extractor, slice(*bins)) for extractor in extractors]
         for name, bins in zip(_GROUP_STARTS, pairwise(edges), strict=True)
     }
 
 
 def over_eeg_leads(
-    night: Night, n_classes: int, predict_lead: Callable[[Measured], np.ndarray]
+    night: Night,
+    n_classes: int,
+    predict_lead: Callable[[Measured], np.ndarray],
+    *,
+    distrust_noise: bool = False,
 ) -> np.ndarray:
     """Average the probabilities that `predict_lead` gives for the usable epochs of each lead."""
-    total = np.zeros((len(night), n_classes))
-    for lead, trust in zip(night.of("eeg"), trust_in_leads(night.of("eeg")), strict=True):
+    total, leads = np.zeros((len(night), n_classes)), night.of("eeg")
+    compared = distrust_noise and len(leads) > 1
+    trusts = trust_in_leads(leads) if compared else np.ones((len(leads), len(night)))
+    for lead, trust in zip(leads, trusts, strict=True):
         # A lead that worked for only part of the night is scaled less surely.
         weights = lead.lead.weight * lead.usable.mean() * trust[lead.usable, None]
         total[lead.usable] += weights * predict_lead(lead)

@@ -45,4 +45,6 @@ def predict(night: Night, bundle: Bundle, settings: Settings) -> np.ndarray:
         proba *= settings.get("prior_ratio", 1)
         return proba / proba.sum(1, keepdims=True)
 
-    return over_eeg_leads(night, len(bundle.classes), predict_lead)
+    return over_eeg_leads(
+        night, len(bundle.classes), predict_lead, distrust_noise=settings["recipe"] > 1
+    )

@@ -15,12 +15,13 @@ from ...bundles.checkpoint import graph_inputs, gru_inputs, read_tensors
 from ...bundles.registry import fetched_bytes
 from ...core.threads import n_threads
 from ...features.extraction import Measured
+from ...signals.bandwidth import with_full_band
 from ...signals.blocks import Block
 from ..night import Night
 from ..stage_mix import StageSpectra, excess_shares
 from . import Extractors, Settings, spectral_groups
 
-#: The second recipe allows for the mix of stages.
+#: The second recipe stands in for filtered-out fast EEG, and allows for the mix of stages.
 RECIPE = 2
 #: The network sees, and normalises over, this many epochs at a time.
 CONTEXT = 21
@@ -28,8 +29,6 @@ CONTEXT = 21
 _FREQS = fft.rfftfreq(128, 1 / 60)
 _TAPER = np.hanning(128).astype(np.float32)
 _WINDOWS_AT_ONCE = 4
-# The network learnt from windows centred on themselves, so it is told only this much of an odd mix.
-_MIX_SHIFT = 0.4
 
 
 def spectrogram(block: Block) -> np.ndarray:
@@ -38,11 +37,16 @@ def spectrogram(block: Block) -> np.ndarray:
     return np.log(np.abs(spectra) + 1e-10).astype(np.float16)
 
 
-GROUPS = spectral_groups(spectrogram, _FREQS)
+def full_band_spectrogram(block: Block) -> np.ndarray:
+    return spectrogram(with_full_band(block))
+
+
+GROUPS = spectral_groups(_FREQS, spectrogram, full_band_spectrogram)
 
 
 def extractors(settings: Settings) -> Extractors:
-    return {role: [spectrogram] for role in ("eeg", "eog", "emg")}
+    eeg = spectrogram if settings["recipe"] == 1 else full_band_spectrogram
+    return {"eeg": [eeg], "eog": [spectrogram], "emg": [spectrogram]}
 
 
 @cache
@@ -72,7 +76,9 @@ def _weights(checkpoint: str) -> dict[str, np.ndarray]:
     return graph_inputs(weights)
 
 
-def _normalised(leads: list[Measured], windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _normalised(
+    leads: list[Measured], windows: np.ndarray, settings: Settings
+) -> tuple[np.ndarray, np.ndarray]:
     """Standardise each lead and frequency within each window, over its usable epochs.
 
     Gives spectra of shape (28, n_windows, n_epochs, n_leads, 65), and which epochs are usable.
@@ -80,7 +86,8 @@ def _normalised(leads: list[Measured], windows: np.ndarray) -> tuple[np.ndarray,
     spectra = np.empty((28, *windows.shape, len(leads), 65), np.float32)
     usable = np.stack([lead.usable[windows] for lead in leads], axis=-1)
     for index, lead in enumerate(leads):
-        values = lead.features[spectrogram][windows].astype(np.float32)
+        (extractor,) = extractors(settings)[lead.lead.role]
+        values = lead.features[extractor][windows].astype(np.float32)
         values += np.log(lead.microvolts[windows] + 1e-9).astype(np.float32)[..., None, None]
         shares = usable[..., index] / np.maximum(28 * usable[..., index].sum(1, keepdims=True), 1)
         shares = shares.astype(np.float32)
@@ -97,7 +104,7 @@ def _shift(night: Night, bundle: Bundle, settings: Settings) -> np.ndarray:
         return np.zeros(len(_FREQS), np.float32)
     usual = StageSpectra.of(bundle, settings).at(_FREQS)
     excess = excess_shares(night.guess[night.core])
-    return (_MIX_SHIFT * excess @ usual.offsets / usual.deviation).astype(np.float32)
+    return (excess @ usual.offsets / usual.deviation).astype(np.float32)
 
 
 def predict(night: Night, bundle: Bundle, settings: Settings) -> np.ndarray:
@@ -118,7 +125,7 @@ def predict(night: Night, bundle: Bundle, settings: Settings) -> np.ndarray:
         batches += [(weights, batch) for batch in np.split(windows, cuts)]
 
     def run(batch: tuple[dict[str, np.ndarray], np.ndarray]) -> np.ndarray:
-        spectra, usable = _normalised(leads, batch[1])
+        spectra, usable = _normalised(leads, batch[1], settings)
         spectra[..., : len(night.of("eeg")), :] += shift
         penalty = np.where(usable, 0, -1e9).astype(np.float32)[..., None]
         return bundle.run(settings["graph"], spectra, penalty=penalty, **batch[0])

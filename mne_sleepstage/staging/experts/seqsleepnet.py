@@ -41,7 +41,7 @@ def spectrogram(block: Block) -> np.ndarray:
     return np.log(np.abs(fft.rfft(frames * _TAPER, 256)) + 1e-10).astype(np.float16)
 
 
-GROUPS = spectral_groups(spectrogram, FREQS)
+GROUPS = spectral_groups(FREQS, spectrogram)
 
 
 def extractors(settings: Settings) -> Extractors:
@@ -104,4 +104,4 @@ def predict(night: Night, bundle: Bundle, settings: Settings) -> np.ndarray:
             proba[wanted] = classify(spectra[wanted], bundle, settings)
         return proba
 
-    return over_eeg_leads(night, len(bundle.classes), predict_lead)
+    return over_eeg_leads(night, len(bundle.classes), predict_lead, distrust_noise=True)

@@ -143,4 +143,6 @@ def predict(night: Night, bundle: Bundle, settings: Settings) -> np.ndarray:
             proba[epochs] = _probabilities(booster, table[epochs])
         return proba[lead.usable]
 
-    return over_eeg_leads(night, len(ADULT_STAGES), predict_lead)
+    return over_eeg_leads(
+        night, len(ADULT_STAGES), predict_lead, distrust_noise=settings["recipe"] > 1
+    )
