@@ -32,6 +32,7 @@ from mne_sleepstage.staging.hmm import count_transitions
 from mne_sleepstage.training.augment_montage import other_montage
 
 # How far a recording's own mix of stages replaces a night's: wholly, as Bayes' rule has it.
+# `compare_mix_powers` shows what that costs on Sleep-EDF.
 MIX_POWER = 1
 
 

@@ -17,7 +17,8 @@ _LIMITS = [
     "The whole bundle was checked on one complete raw night and on the W and N3 epochs of 23 more. "
     "They also shaped some settings, which the manual's page on validation lists.",
     "N1 is the weakest stage, and recordings under an hour are scored less well than nights.",
-    "Heavy sweat, a rate of 50 Hz and a low-pass filter at 20 Hz still cost accuracy.",
+    "Quiet wake without alpha can pass for N1 or REM sleep where a recording holds nothing else.",
+    "A rate of 50 Hz, a low-pass filter at 20 Hz and large ectopic heartbeats cost accuracy.",
     "Not checked in children, nor in neurological disease. Infants are refused.",
     "Research software, not a medical device.",
 ]

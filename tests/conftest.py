@@ -96,10 +96,9 @@ def cache(tmp_path, monkeypatch):
 
 @pytest.fixture
 def mirror(data, server, monkeypatch):
-    """RobustSleepNet's checkpoints, served on loopback."""
-    shutil.copytree(
-        data / "robustsleepnet", server[0], dirs_exist_ok=True, copy_function=shutil.copyfile
-    )
+    """The checkpoints of RobustSleepNet and SeqSleepNet, served on loopback."""
+    for folder in "robustsleepnet/pretrained_model", "physioex/physioex":
+        shutil.copytree(data / folder, server[0] / Path(folder).name, copy_function=shutil.copyfile)
     monkeypatch.setenv("MNE_SLEEPSTAGE_MIRROR", server[1])
     return server[0]
 

@@ -7,6 +7,8 @@ import yasa
 from helpers import run_python, stage_prefixes
 
 from mne_sleepstage import Bundle, compare, load_bundle, simulate_night
+from mne_sleepstage.signals.blocks import Block
+from mne_sleepstage.staging.experts import robustsleepnet, seqsleepnet
 from mne_sleepstage.staging.experts import yasa as trees
 
 
@@ -59,7 +61,8 @@ def test_altered_classifier_is_never_unpickled(raw, tmp_path, monkeypatch):
 def test_experts_that_see_eog_or_emg_outweigh_the_network():
     for model in "adult", "adult-large":
         network, *others = load_bundle(model).manifest["experts"]
-        assert all(one["weight_with_eog_or_emg"] > network.get("weight", 1) for one in others)
+        seeing = [one for one in others if one["kind"] != "seqsleepnet"]
+        assert all(one["weight_with_eog_or_emg"] > network.get("weight", 1) for one in seeing)
 
 
 def test_import_is_light_and_scoring_needs_no_deep_learning_library():
@@ -81,14 +84,33 @@ def test_accessor_follows_a_copy_and_changes_only_annotations(raw):
 
 
 def test_large_bundle_downloads_once_and_beats_the_small_one(real_night, mirror, cache):
-    from mne_sleepstage.staging.experts.robustsleepnet import _weights
-
-    _weights.cache_clear()
+    robustsleepnet._weights.cache_clear()
+    seqsleepnet._weights.cache_clear()
     raw, stages = real_night
     assert compare(stages, raw.sleep.stage("adult-large")).kappa >= max(
         0.86, compare(stages, raw.sleep.stage()).kappa
     )
     assert len(list(cache.rglob("best_model.gz"))) == 7
+    assert len(list(cache.rglob("*.ckpt"))) == 1
+
+
+def test_seqsleepnet_matches_the_authors_network(mirror, data):
+    bundle, expected = load_bundle("adult-large"), np.load(data / "checks/seqsleepnet.npz")
+    found = seqsleepnet.classify(expected["z"], bundle, bundle.manifest["experts"][3])
+    np.testing.assert_allclose(found, expected["proba"], atol=1e-5)
+    block = Block(expected["eeg_128hz"], 128.0, 0, 25)
+    decibels = 20 * np.log10(
+        np.exp(seqsleepnet.spectrogram(block)[0].astype(float)) * block.amplitude[0]
+    )
+    passed = (seqsleepnet.FREQS > 1) & (seqsleepnet.FREQS < 39)
+    assert np.abs(decibels - expected["first_spectrogram"])[:, passed].mean() < 0.1
+
+
+def test_large_bundle_explains_with_each_expert(raw, mirror):
+    found = raw.crop(0, 2400).sleep.stage("adult-large").explain(60)
+    assert found.votes.index[:4].tolist() == ["network", "yasa", "robustsleepnet", "seqsleepnet"]
+    assert np.isfinite(found.features).all()
+    assert found.features.abs().max() > 0.01
 
 
 def test_one_checkpoint_matches_the_authors_network(real_night, mirror, data):

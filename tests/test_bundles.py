@@ -9,7 +9,7 @@ import pytest
 
 from mne_sleepstage import load_bundle
 from mne_sleepstage.bundles import bundle as bundle_format
-from mne_sleepstage.bundles.checkpoint import read_tensors
+from mne_sleepstage.bundles.checkpoint import read_tensors, read_zipped_tensors
 from mne_sleepstage.bundles.registry import bundle_names
 from mne_sleepstage.cli import main
 from mne_sleepstage.staging.experts.robustsleepnet import _weights
@@ -123,7 +123,7 @@ def test_fetch_fills_the_cache_and_drops_a_broken_download(mirror, cache, capsys
     assert sum(one.is_file() for one in cache.rglob("*")) == 6
     path.write_bytes(whole)
     assert main(["models", "fetch"]) == 0
-    assert sum(one.is_file() for one in cache.rglob("*")) == 7
+    assert sum(one.is_file() for one in cache.rglob("*")) == 8
 
 
 def test_checkpoint_reader_admits_only_arrays():
@@ -134,3 +134,7 @@ def test_checkpoint_reader_admits_only_arrays():
         archive.addfile(member, io.BytesIO(content))
     with pytest.raises(pickle.UnpicklingError, match="plain arrays"):
         read_tensors(buffer.getvalue())
+    with zipfile.ZipFile(zipped := io.BytesIO(), "w") as archive:
+        archive.writestr("archive/data.pkl", content)
+    with pytest.raises(pickle.UnpicklingError, match="plain arrays"):
+        read_zipped_tensors(zipped.getvalue())

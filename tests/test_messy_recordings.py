@@ -1,4 +1,5 @@
-from datetime import date
+import re
+from datetime import date, timedelta
 
 import edfio
 import mne
@@ -200,6 +201,9 @@ def test_a_real_gap_in_edf_plus_d_is_refused_by_name(raw, tmp_path, gap):
         with pytest.raises(ValueError, match=r"EDF\+D.*100 s at 400 s"):
             stage(mne.io.read_raw(path))
     assert len(stage(mne.io.read_raw(path), tmax=400 if gap else None)) == (13 if gap else 26)
+    if gap:  # and context stops at the gap
+        after = stage(mne.io.read_raw(path), tmin=400)
+        assert len(after) == len(after._evidence.nights[0]) == 13
 
 
 def test_each_model_refuses_the_wrong_age(raw):
@@ -211,3 +215,19 @@ def test_each_model_refuses_the_wrong_age(raw):
     newborn.info["subject_info"] = {"birthday": date(1990, 1, 1)}
     with pytest.raises(ValueError, match=r"30 years.*adult"):
         stage(newborn, "neonatal")
+
+
+@pytest.mark.filterwarnings("ignore:No epoch")
+@pytest.mark.parametrize("model", ["adult", "neonatal"])
+@pytest.mark.parametrize("days", [42, 43, 55, 364, 365])
+def test_the_advice_on_age_works(model, days):
+    raw = simulate_night(0.1, kind="neonatal", seed=0)
+    raw.info["subject_info"] = {"birthday": raw.info["meas_date"].date() - timedelta(days)}
+    fitting = {42: "neonatal", 365: "adult"}.get(days)
+    if model == fitting:
+        assert len(stage(raw, model)) == 12
+        return
+    with pytest.raises(ValueError, match="check_age=False") as caught:
+        stage(raw, model)
+    assert "up to 6 weeks" in str(caught.value)
+    assert re.findall(r"model='(\w+)'", str(caught.value)) == ([fitting] if fitting else [])

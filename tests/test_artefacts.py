@@ -1,0 +1,168 @@
+import mne
+import numpy as np
+import pytest
+import sleepecg
+from helpers import changed, make_raw, same, write_edf
+from scipy import signal
+from scipy.interpolate import CubicSpline
+
+from mne_sleepstage import compare, simulate_night, stage
+from mne_sleepstage.signals.bandwidth import with_full_band
+from mne_sleepstage.signals.blocks import Block
+from mne_sleepstage.signals.heartbeats import without_heartbeats
+from mne_sleepstage.signals.pops import without_pops
+from mne_sleepstage.signals.sway import without_sway
+
+SFREQ = 128
+EPOCH = 30 * SFREQ
+# Each beat as corners, in seconds from the R peak and heights: unlike the benchmark's bumps.
+BEATS = {
+    "spike": ([-0.025, 0, 0.025], [0, 1, 0]),
+    "rS": ([-0.04, -0.015, 0.015, 0.05, 0.16, 0.26, 0.36], [0, 0.6, -1, 0, 0, 0.25, 0]),
+    "broad": ([-0.055, 0, 0.06, 0.18, 0.3, 0.4], [0, 1, -0.1, 0, -0.3, 0]),
+}
+
+
+def ecg(n_times, shape="rS", interval=(0.8, 0.95), sfreq=SFREQ):
+    times = np.arange(n_times) / sfreq
+    beats = np.random.default_rng(1).uniform(*interval, int(times[-1] / interval[0]) + 2).cumsum()
+    following = np.searchsorted(beats, times - 0.42)
+    return np.interp(times - beats[following], *BEATS[shape], left=0, right=0)
+
+
+def staged(eeg, sfreq=SFREQ, **others):
+    return stage(make_raw({"C3-A2": eeg, **others}, sfreq), annotate=False)
+
+
+def cleaned(samples, read_ecg=lambda: None, sfreq=SFREQ):
+    block = Block(samples, sfreq, 0, len(samples) // (30 * sfreq))
+    return without_heartbeats(samples, sfreq, 0, block, read_ecg)[0]
+
+
+@pytest.fixture(scope="module")
+def eeg(_real_night):
+    """Three real hours with every stage."""
+    samples = _real_night[0].get_data()[0, 200 * EPOCH : 560 * EPOCH]
+    return samples - samples.mean()
+
+
+@pytest.fixture(scope="module")
+def clean(eeg):
+    return staged(eeg)
+
+
+@pytest.mark.parametrize(
+    ("shape", "volts", "interval"),
+    [
+        ("spike", 1e-4, (0.8, 0.95)),
+        ("rS", -2e-4, (1.2, 1.4)),
+        ("rS", 1e-4, (0.45, 1.1)),  # as in atrial fibrillation
+        ("broad", -2e-4, (0.6, 0.7)),
+    ],
+)
+def test_heartbeats_change_few_stages(eeg, clean, shape, volts, interval):
+    assert same(staged(eeg + volts * ecg(len(eeg), shape, interval)), clean) >= 0.95
+
+
+def test_heartbeats_that_come_and_go_beside_a_gap(eeg, clean):
+    mixed = eeg + 1.5e-4 * ecg(len(eeg)) * np.sign(np.sin(np.arange(len(eeg)) / 2e5)).clip(0)
+    mixed[100 * EPOCH : 109 * EPOCH] = np.nan
+    found = staged(mixed)
+    assert np.flatnonzero(found.stages == "?").tolist() == list(range(100, 109))
+    assert same(found, clean) >= 0.93
+
+
+def test_a_clean_lead_keeps_its_samples_and_no_ecg_is_read(eeg):
+    samples = eeg[64 * EPOCH : 128 * EPOCH].astype(np.float32)
+    assert cleaned(samples) is samples
+    block = Block(samples, SFREQ, 0, 64)
+    assert without_pops(samples, SFREQ, 0, block) is samples
+    assert with_full_band(block) is block
+    assert without_sway(block) is block
+    noise = np.random.default_rng(0).normal(size=16 * EPOCH)
+    assert cleaned(noise, lambda: pytest.fail("the ECG was read")) is noise
+
+
+def test_an_ecg_channel_changes_nothing_in_clean_eeg(eeg, clean):
+    np.testing.assert_array_equal(staged(eeg, ECG=1e-3 * ecg(len(eeg))).proba, clean.proba)
+
+
+def test_an_ecg_channel_times_the_beats_that_the_lead_hides(eeg):
+    part = eeg[: 32 * EPOCH]
+    beats = ecg(len(part), "broad")
+    mixed = part + 7e-5 * beats
+    alone, helped = cleaned(mixed), cleaned(mixed, lambda: (beats, SFREQ))
+    assert np.std(helped - part) < np.std(alone - part)
+    assert np.mean(helped != mixed) > np.mean(alone != mixed)
+
+
+@pytest.mark.parametrize("gain", [0, 1], ids=["dead", "of other beats"])
+def test_an_ecg_channel_that_does_not_fit_is_passed_over(eeg, gain):
+    mixed = eeg[: 16 * EPOCH] + 1e-4 * ecg(16 * EPOCH)
+    other = gain * ecg(16 * EPOCH, interval=(0.55, 0.6))
+    np.testing.assert_array_equal(cleaned(mixed, lambda: (other, SFREQ)), cleaned(mixed))
+
+
+def test_heartbeats_leave_eog_and_emg_lazy_or_preloaded(tmp_path):
+    raw = simulate_night(1.5, seed=4, sfreq=200)
+    beats = 1.5e-7 / 1e-6 * raw.get_data("ECG")[0]
+    rates = {"C4-M1": 200, "E1-M2": 100, "Chin": 200, "ECG": 200}
+    before = stage(mne.io.read_raw(write_edf(tmp_path / "clean.edf", raw, rates)))
+    mixed = changed(raw, lambda x: x + beats, ["E1-M2", "Chin"])
+    path = write_edf(tmp_path / "mixed.edf", mixed, rates)
+    found = stage(mne.io.read_raw(path))
+    assert found.channels == before.channels
+    for lead, truth in zip(
+        found._evidence.nights[0].leads, before._evidence.nights[0].leads, strict=True
+    ):
+        assert np.median(np.abs(lead.microvolts / truth.microvolts - 1)) < 0.1
+    np.testing.assert_array_equal(stage(mne.io.read_raw(path, preload=True)).proba, found.proba)
+
+
+@pytest.mark.parametrize("gain", [1e-3, 1, 1e3])
+def test_an_ecg_gets_no_stages_in_any_unit(gain):
+    made_up = ecg(40 * EPOCH) + np.random.default_rng(0).normal(0, 0.01, 40 * EPOCH)
+    for samples, sfreq in (made_up, SFREQ), (0.1 * made_up, SFREQ), sleepecg.get_toy_ecg():
+        with pytest.warns(RuntimeWarning, match="mostly ECG"):
+            assert set(staged(gain * samples, sfreq).stages) == {"?"}
+
+
+def test_a_lead_that_turns_into_an_ecg_is_unscored_there_or_replaced(eeg, clean):
+    spoilt = eeg.copy()
+    spoilt[128 * EPOCH : 192 * EPOCH] += 3e-3 * ecg(64 * EPOCH)
+    assert np.flatnonzero(staged(spoilt).reasons == "mostly ECG").tolist() == list(range(128, 192))
+    found = staged(1e-3 * ecg(len(eeg)) + 0.3 * eeg, **{"C4-A1": eeg})
+    assert found.channels["eeg"] == ["C4-A1"]
+    np.testing.assert_allclose(found.proba, clean.proba)
+
+
+@pytest.mark.parametrize("decay_seconds", [0.15, 1])
+def test_electrode_pops_change_few_stages(eeg, clean, decay_seconds):
+    rng = np.random.default_rng(2)
+    steps = np.where(rng.random(len(eeg)) < 1.5 / EPOCH, rng.choice([-2e-4, 4e-4], len(eeg)), 0)
+    pops = signal.lfilter([0.5, 0.5], [1, -np.exp(-1 / decay_seconds / SFREQ)], steps)
+    assert same(staged(eeg + pops), clean) >= 0.93
+
+
+def test_sweat_changes_few_stages(eeg, clean):
+    rng = np.random.default_rng(4)
+    knots = np.arange(0, len(eeg) + EPOCH, 1.2 * SFREQ)
+    sway = CubicSpline(knots, rng.normal(0, 2e-4, len(knots)))(np.arange(len(eeg)))
+    assert same(staged(eeg + sway), clean) >= 0.9
+
+
+def test_a_noisy_lead_does_not_outvote_a_good_one(eeg, clean):
+    rng = np.random.default_rng(3)
+    noise = signal.lfilter([1], [1, -0.7], rng.normal(0, 3e-5, len(eeg)))
+    noisy = eeg + noise * rng.lognormal(0, 0.7, len(eeg) // 384).repeat(384)
+    assert same(staged(eeg, **{"C4-A1": noisy}), clean) >= 0.96
+
+
+@pytest.mark.parametrize(
+    "slowed",
+    [lambda raw: raw.resample(50), lambda raw: raw.filter(0.3, 20)],
+    ids=["50 Hz", "20 Hz"],
+)
+def test_slow_and_filtered_recordings_lose_little(real_night, slowed):
+    raw, stages = real_night
+    assert compare(stages, stage(slowed(raw))).kappa > 0.77
