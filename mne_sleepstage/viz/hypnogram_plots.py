@@ -62,6 +62,7 @@ def title(staging: Staging) -> str:
 
 def plot_staging(staging: Staging, *, axes: Axes | None, show: bool) -> Figure:
     leads = staging._evidence.nights[0].leads if staging._evidence and axes is None else ()
+    lead_in = staging._evidence.lead_in if staging._evidence else 0
     trends = sorted(
         (one for one in leads if aeeg_margins in one.features), key=lambda one: -one.usable.sum()
     )[:1]
@@ -70,7 +71,7 @@ def plot_staging(staging: Staging, *, axes: Axes | None, show: bool) -> Figure:
         axes, [1.8] * len(trends) + [0.3 * len(staging.classes) + 0.4] + [1.2] * with_proba
     )
     for lead in trends:
-        draw_aeeg(drawn[0], lead, epoch_edges(staging))
+        draw_aeeg(drawn[0], lead[lead_in : lead_in + len(staging)], epoch_edges(staging))
     draw_hypnogram(drawn[len(trends)], staging)
     drawn[0].set_title(title(staging), loc="left", fontsize=10, parse_math=False)
     if with_proba:
