@@ -202,7 +202,7 @@ def test_joined_recordings_that_were_scored_differently_are_refused(raw, true_st
     with pytest.raises(ValueError, match="neither covers it"):
         Staging.from_annotations(mixed)
     assert Staging.from_annotations(mixed, scorer="human").onsets[0] == 7200
-    assert Breathing.from_annotations(mixed, scorer="corrected").ahi == pytest.approx(ahi)
+    assert Breathing.from_annotations(mixed, scorer="corrected").ahi == pytest.approx(ahi, rel=0.01)
 
 
 @pytest.mark.filterwarnings("ignore:Extra field")

@@ -285,7 +285,7 @@ def _beat_times(
 def stage_if_possible(raw: BaseRaw, found: dict[str, list[str]]) -> Staging | None:
     if not any(is_fast_enough(raw, lead) for lead in candidate_leads(raw, found)["eeg"]):
         return None
-    if not fits_age(raw, bundle_for("staging", "adult")):
+    if not fits_age(bundle_for("staging", "adult"), age_in_days(raw)):
         return None
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "No epoch could be staged")  # the basis will say REI
