@@ -12,6 +12,7 @@ import mne
 import numpy as np
 import pandas as pd
 import pytest
+from breathing_helpers import study
 from helpers import write_edf
 from mne_bids import BIDSPath
 
@@ -289,3 +290,27 @@ def test_text_stays_text_in_a_spreadsheet(text):
     )
     assert (cell.lstrip('"')[0], number) == ("'", "-1.5")
     assert from_text("'" + text) == text
+
+
+@pytest.mark.parametrize(
+    ("age", "unit", "rules"),
+    [
+        ("6", "months", "infant"),
+        ("36", "months", "paediatric"),
+        ("0.3", "years", "infant"),
+        ("6 years", "years", "paediatric"),
+        ("10-12", "years", "paediatric"),
+        ("18", "years", "adult"),
+        ("89+", "years", "adult"),
+        ("n/a", "years", "adult"),
+    ],
+)
+def test_a_participants_age_chooses_the_rules_in_any_unit(tmp_path, age, unit, rules):
+    root, out = tmp_path / "bids", tmp_path / "out"
+    source(root, "01").parent.mkdir(parents=True)
+    write_edf(source(root, "01"), study(1, fall=5), {"Airflow": 25, "SpO2": 1})
+    (root / "dataset_description.json").write_text('{"Name": "Simulated", "BIDSVersion": "1.10.0"}')
+    (root / "participants.tsv").write_text(f"participant_id\tAge\nsub-01 \t{age}\n")
+    (root / "participants.json").write_text(json.dumps({"age": {"Units": unit}}))
+    assert "No EEG channel" in score_bids(root, out, report=False)["message"][0]
+    assert f"{rules} rules" in next(out.rglob("*desc-apnea*.json")).read_text()

@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+import math
 import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import nullcontext
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,7 @@ from ..bundles.registry import Model, bundle_for, bundle_names
 from ..core.files import PathLike
 from ..pipeline.score import prepare_models, score_study
 from ..pipeline.tasks import TASKS, split_options
+from .ages import participant_days
 from .derivatives import write_derivatives
 from .layout import Source, find_sources, prepare_dataset
 
@@ -77,9 +80,13 @@ def read_source(source: Source, encoding: str = "utf8") -> BaseRaw:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about optional sidecars and columns, for every recording
         warnings.filterwarnings("error", "Number of records from the header does not match")
-        return read_raw_bids(
+        raw = read_raw_bids(
             get_bids_path_from_fname(source.path, check=False), extra, verbose="warning"
         )
+    # MNE-BIDS takes every age for years, and drops one that is not a bare number.
+    if (days := participant_days(source)) is not None and (date := raw.info["meas_date"]):
+        raw.info["subject_info"]["birthday"] = (date - timedelta(math.ceil(days))).date()
+    return raw
 
 
 def _fingerprint(source: Source, job: Job) -> str:
@@ -89,7 +96,7 @@ def _fingerprint(source: Source, job: Job) -> str:
     states = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     hashes = [bundle.sha256 for bundle in bundles]
     return hashlib.sha256(
-        json.dumps([hashes, job.options, states], default=list).encode()
+        json.dumps([hashes, job.options, states, participant_days(source)], default=list).encode()
     ).hexdigest()
 
 

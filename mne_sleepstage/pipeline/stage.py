@@ -18,8 +18,9 @@ from ..io.annotations.stage_writer import write_staging
 from ..results.sleep_statistics import lights_on
 from ..results.staging import Staging
 from ..results.study import Study
-from ..signals.channels import Pick
+from ..signals.channels import Pick, find_channels
 from ..signals.checks import age_in_days, continuous_span, scored_span
+from ..signals.montage import candidate_leads
 from ..staging.ensemble import ask_experts, measure_for
 from ..staging.night import Night, describe_faults
 
@@ -197,4 +198,6 @@ def _tell(staging: Staging, n_measured: int) -> None:
 
 def score_in_study(raw: BaseRaw, model: Model, study: Study, options: Mapping[str, Any]) -> Staging:
     """Stage as the first step of a whole study."""
+    if not (options.get("eeg") or candidate_leads(raw, find_channels(raw))["eeg"]):
+        options = {**options, "check_age": False}  # the missing EEG is the reason, at any age
     return stage(raw, model, **options)
