@@ -155,3 +155,44 @@ def test_six_nights_agree_with_their_experts(data):
         right.extend((covered(spans, starts, starts + 60) > 0) == (night["labels_60s"] > 0))
     assert np.mean(errors) <= 2.5
     assert np.mean(right) >= 0.95
+
+
+@pytest.mark.parametrize("rate", [1, RATE])
+def test_slow_noise_is_no_airflow_and_the_belts_stand_in(rate):
+    noise = np.interp(TIMES, np.arange(1800), np.random.default_rng(0).normal(size=1800))
+    belt, spo2 = breaths(1, onsets=RUN), saturation(5, onsets=RUN)
+    channels = {"Airflow": noise, "Thorax": belt, "Abdomen": belt, "SpO2": spo2}
+    raw = make_raw(
+        {name: one[:: RATE // rate] for name, one in channels.items()}, float(rate), "misc"
+    )
+    assert types(apnea(raw)) == ["Central apnea"] * len(RUN)
+
+
+def test_repeated_long_pauses_are_apneas_with_little_desaturation():
+    onsets = np.arange(100, 1600, 150)
+    raw = study(1, 70, onsets=onsets, SpO2=saturation(1, 70, onsets))
+    assert types(apnea(raw)) == ["Apnea"] * len(onsets)
+
+
+def test_a_long_apnea_counts_although_the_probe_slips_at_its_end():
+    spo2 = np.where(during(735, 750), 0, saturation(25, 130))
+    assert types(apnea(study(1, 130, SpO2=spo2))) == ["Apnea"]
+
+
+def test_two_sensors_that_leave_the_nose_together_are_no_apnea():
+    nose, belt = breaths(1, 130), breaths()
+    channels = {"Thermistor": nose, "Nasal Pressure": nose, "Thorax": belt, "Abdomen": belt}
+    assert types(apnea(recording(**channels, SpO2=saturation()))) == []
+
+
+def test_minutes_of_airflow_give_no_severity():
+    found = apnea(study(fall=5, onsets=RUN, Airflow=breaths() * during(0, 300)))
+    assert found.severity is None
+    assert "airflow was scored in only 16 % of the time" in found.basis
+
+
+@pytest.mark.parametrize(("onset", "marker"), [(20, "Lights on"), (1750, "Lights off")])
+def test_a_stray_lights_marker_does_not_hide_the_night(onset, marker):
+    raw = study(1, fall=5, onsets=RUN)
+    raw.annotations.append(onset, 0, marker)
+    assert apnea(raw).ahi == pytest.approx(30)

@@ -181,3 +181,29 @@ def test_a_person_can_complete_what_a_failed_oximeter_left():
     assert Breathing.from_annotations(raw).severity is None
     found = raw.sleep.accept().breathing
     assert (found.ahi, found.severity) == (30, "severe")
+
+
+@pytest.mark.parametrize("jitter", ["toggles", "blips", "noise"])
+def test_a_stuck_oximeter_that_jitters_gives_no_severity(jitter):
+    rng = np.random.default_rng(0)
+    offsets = {
+        "toggles": rng.integers(0, 2, 1800).repeat(RATE),
+        "blips": TIMES % 300 < 2,
+        "noise": rng.normal(0, 0.2, 1800).repeat(RATE),
+    }
+    found = apnea(study(0.6, onsets=RUN, SpO2=96.0 + offsets[jitter]))
+    assert (found.statistics()["index_name"], found.severity) == ("apnea index", None)
+
+
+def test_a_dropout_at_the_nadir_leaves_the_desaturation():
+    off = np.any([during(onset + 35, onset + 50) for onset in RUN], axis=0)
+    found = apnea(recording(SpO2=np.where(off, 0, saturation(15, onsets=RUN))))
+    assert (found.events["type"] == "Desaturation").sum() == len(RUN)
+
+
+def test_a_stage_without_an_oximeter_has_no_ahi():
+    raw = study(0.6, onsets=RUN, SpO2=np.where(TIMES < 1200, saturation(5, onsets=RUN), 0))
+    raw.annotations.append([0, 1200], [1200, 600], ["Sleep stage N2", "Sleep stage R"])
+    found = apnea(raw).statistics()
+    assert found["ahi_nrem"] == pytest.approx(30, abs=3)
+    assert np.isnan(found["ahi_rem"])

@@ -163,7 +163,7 @@ def test_a_childs_central_apnea_lasts_20_s_or_has_an_effect(seconds, fall, arous
     assert types(found) == ["Central apnea"] * scored
     assert (found.ahi, found.statistics()["obstructive_ahi"]) == (2 * scored, 0)
     assert found.severity == "normal"
-    assert types(apnea(raw, rules="paediatric", thorax=False, abdomen=False)) == ["Apnea"] * scored
+    assert types(apnea(raw, rules="paediatric", thorax=False, abdomen=False)) == ["Apnea"]
 
 
 @pytest.mark.parametrize(
@@ -236,8 +236,28 @@ def test_an_infant_with_eeg_is_scored_and_advice_on_age_works():
     raw = aged(simulate_night(0.25, seed=0), 50)
     for options in {}, {"adult_rules": True}:
         assert apnea(raw, **options).basis.startswith("REI")
-    with pytest.raises(ValueError, match=r"50 days.*No bundled model.*check_age=False"):
+    with pytest.raises(ValueError, match=r"50 days.*No pretrained model.*check_age=False"):
         stage(raw)
     assert len(stage(raw, check_age=False)) == 30
     with pytest.raises(ValueError, match="model='neonatal'"):
         stage(aged(raw, 42))
+
+
+def test_a_childs_pauses_without_belts_are_counted_and_decide_no_severity():
+    found = apnea(study(1, 12, fall=2, onsets=RUN, period=3), rules="paediatric")
+    assert (found.ahi, found.severity) == (pytest.approx(30), None)
+    assert np.isnan(found.statistics()["obstructive_ahi"])
+    assert "without belts" in found.basis
+
+
+def test_a_childs_summary_names_the_index_that_has_the_severity():
+    found = apnea(with_belts(22, 5, still=(0, 22)), rules="paediatric")
+    assert found.summary().startswith("2.0/h, obstructive 0.0/h, normal")
+
+
+def test_a_childs_breaths_at_1_hz_are_not_scored_and_the_rate_is_named():
+    raw = aged(study(period=2.2).resample(1), 1000)
+    with pytest.warns(RuntimeWarning, match="sampled at 1 Hz.*paediatric rules need 2 Hz"):
+        assert apnea(raw).ahi is None
+    with pytest.raises(ValueError, match=r"sampled at 1 Hz.*original rate"):
+        apnea(raw.pick(["Airflow"]))

@@ -24,7 +24,7 @@ from ..events.breathing.assessment import (
     with_position,
 )
 from ..events.breathing.learned import learned_reductions, second_inputs
-from ..events.breathing.sensors import Sensors, choose_channels, read_sensors
+from ..events.breathing.sensors import Sensors, choose_channels, read_sensors, too_slow
 from ..events.breathing.traces import detect_beats, read_position
 from ..features.minutes import LONGEST_BEAT, SHORTEST_BEAT
 from ..io.annotations.event_writer import write_events
@@ -46,6 +46,8 @@ from .stage import fits_age, stage
 _FEWEST_BEATS = 0.1
 # Given beats are in seconds if at least this share of them, and so many, lie within the recording.
 _INSIDE, _FEWEST_GIVEN = 0.5, 10
+# Markers that leave fewer seconds of a longer recording in the dark are stray ones: a nap has more.
+_SHORTEST_DARK = 600
 
 
 class NoBreathingSignal(MissingSignal):
@@ -123,6 +125,10 @@ def apnea(
     beat_times = _beat_times(raw, beats, chosen["ecg"], sensors)
 
     has_sensor = sensors.flow or sensors.spo2 is not None
+    if not sensors.flow and airflow is None and (reason := too_slow(raw, found, applied)):
+        if not has_sensor and not len(beat_times):
+            raise NoBreathingSignal(reason)
+        warnings.warn(f"No apneas are scored: {reason}", RuntimeWarning, stacklevel=2)
     if not has_sensor and not len(beat_times):
         raise _nothing_to_score(raw, chosen)
     if not has_sensor and applied != ADULT:
@@ -198,7 +204,7 @@ def restored(raw: BaseRaw, breathing: Breathing) -> Breathing:
         breathing = _measured_again(raw, breathing)
     findings = _with_lights(breathing.findings, Timeline.from_raw(raw))
     # A person's labels do not say which rules they follow.
-    if breathing.method.confirmation == Confirmation.ANNOTATION:
+    if breathing.method.confirmation == Confirmation.ANNOTATION and not breathing.model:
         method = replace(breathing.method, rules=choose_rules(raw, breathing.staging).name)
         if method != breathing.method:
             findings = replace(findings, facts=findings.facts | method.to_facts())
@@ -213,7 +219,8 @@ def _with_lights(findings: Findings, timeline: Timeline) -> Findings:
     spans = {name: one for name, one in findings.spans.items() if name != DARK}
     scored = merge(np.vstack(list(spans.values())))
     dark = np.vstack([np.empty((0, 2)), *(clipped(scored, *one) for one in marked)])
-    return replace(findings, spans=(spans | {DARK: dark}) if len(dark) else spans)
+    is_stray = np.diff(dark).sum() < min(_SHORTEST_DARK, np.diff(scored).sum() / 2)
+    return replace(findings, spans=spans if is_stray or not len(dark) else spans | {DARK: dark})
 
 
 def _asleep(staging: Staging | None, seconds: int) -> np.ndarray | None:
@@ -234,7 +241,7 @@ def _measured_again(raw: BaseRaw, breathing: Breathing) -> Breathing:
     )
     wanted = {"spo2": SPO2 in findings.spans or not findings.spans, "position": True}
     wanted |= dict.fromkeys(("airflow", "thorax", "abdomen"), needs_flow)
-    found, rules = find_channels(raw), choose_rules(raw, breathing.staging)
+    found, rules = find_channels(raw), breathing.rules
     chosen = choose_channels(
         raw, found, {role: None if want else False for role, want in wanted.items()}
     )

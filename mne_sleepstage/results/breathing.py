@@ -19,7 +19,7 @@ from ..core.vocabulary import (
     UNTYPED,
 )
 from .breathing_estimate import with_estimate
-from .breathing_indices import breathing_statistics, position_names
+from .breathing_indices import USUAL_NADIR, breathing_statistics, position_names
 from .breathing_method import AIRFLOW, DARK, LIKELY, Confirmation, Method
 from .definitions import BREATHING, Definition, Definitions, Statistics
 from .events import AWAKE, EventKind, Events, EventType, event_spans
@@ -27,9 +27,6 @@ from .findings import Findings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-# SpO2 answers an event this many seconds late, often when the sleeper is already awake.
-_SPO2_LAG = 20
 
 _LASTING = "for 10 s, or for two breaths of a child"
 _APNEA = f"Airflow falls by 90 % {_LASTING}"
@@ -39,7 +36,7 @@ _TYPES = {
     ),
     CENTRAL: EventType("breathing", "ca", f"{_APNEA}, without effort", "(Apnea, Label/central)"),
     MIXED: EventType(
-        "breathing", "ma", f"{_APNEA}, and effort returns first", "(Apnea, Label/mixed)"
+        "breathing", "ma", f"{_APNEA}, with effort in only a part of it", "(Apnea, Label/mixed)"
     ),
     UNTYPED: EventType("breathing", "ua", f"{_APNEA}, and no belt shows the effort", "Apnea"),
     HYPOPNEA: EventType(
@@ -49,7 +46,7 @@ _TYPES = {
         "Hypopnea",
     ),
     DESATURATION: EventType(
-        "oximetry", "de", "SpO2 falls by 3 % or more", "Label/desaturation", lag=_SPO2_LAG
+        "oximetry", "de", "SpO2 falls by 3 % or more", "Label/desaturation", lag=USUAL_NADIR
     ),
     DISTURBED: EventType(
         "minutes",
@@ -138,6 +135,8 @@ class Breathing(Events):
         """Say in a line what the index is, and what it rests on."""
         index = self.odi if self.ahi is None else self.ahi
         value = "no index" if index is None else f"{index:.1f}/h"
+        if self.severity and "obstructive_ahi" in self._statistics:
+            value += f", obstructive {self._statistics['obstructive_ahi']:.1f}/h"
         return f"{value}{f', {self.severity}' if self.severity else ''} | {self.basis}"
 
     @property
@@ -175,7 +174,9 @@ class Breathing(Events):
             table.loc[in_bed == 0, "stage"] = AWAKE
         return table.assign(position=pd.Series(position, table.index, object))
 
-    def counted_seconds(self, signal: str, stages: tuple[str, ...] | None = None) -> np.ndarray:
+    def counted_seconds(
+        self, signal: str | None, stages: tuple[str, ...] | None = None
+    ) -> np.ndarray:
         """Mark the seconds with `signal` in sleep or in `stages`; without any, with the lights off."""
         counted = super().counted_seconds(signal, stages)
         if self.counts_sleep or DARK not in self.findings.spans:

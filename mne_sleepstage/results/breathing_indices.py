@@ -1,6 +1,6 @@
 """Count respiratory events per hour of sleep, or of valid recording."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -27,12 +27,17 @@ if TYPE_CHECKING:
 ROUNDING = 0.3
 #: SpO2 reaches its nadir within this many seconds after an event, often when the sleeper is awake.
 SPO2_ANSWER = 30
+#: It usually does after this many, as blood reaches the finger.
+USUAL_NADIR = 20
 
 _NREM = ("N1", "N2", "N3", "N4")
 # After a dropout, SpO2 needs these seconds to show the baseline that a fall is measured from.
 _SPO2_BASELINE = 10
 # Hypopneas that could be confirmed in less than this share of the time do not speak for the night.
 _LEAST_WATCHED = 0.5
+# Nor does airflow that works for less than that share, unless for these seconds, which a diagnostic
+# half of a split night needs.
+_ENOUGH_AIRFLOW = 2 * 3600
 _BY_OXIMETER = (Confirmation.DESATURATION, Confirmation.EITHER, Confirmation.MODEL)
 
 
@@ -104,6 +109,9 @@ def _event_indices(breathing: "Breathing", hypopneas: _Hypopneas) -> Statistics:
             count = int(np.count_nonzero(counted & np.asarray(chosen)))
             return per_hour(count, int(np.count_nonzero(seconds & time)))
 
+        # A stage or a position, like the night, needs an oximeter for enough of its time.
+        if (hypopneas.watched & time).sum() < _LEAST_WATCHED * (flow & time).sum():
+            return np.nan
         # There are at least as many as were found, wherever the dropouts happen to lie.
         of_hypopneas = np.fmax(rate(seen, hypopneas.watched), rate(hypopnea, flow))
         return rate(apnea, flow) + float(of_hypopneas)
@@ -117,8 +125,14 @@ def _event_indices(breathing: "Breathing", hypopneas: _Hypopneas) -> Statistics:
         "hypopnea_index": index(hypopnea) if with_hypopneas else np.nan,
     }
     if not breathing.rules.central_in_severity:
-        obstructive = index(events["type"] != CENTRAL)
-        values["obstructive_ahi"] = obstructive if hypopneas.make_ahi else np.nan
+        # An apnea without a type may be central, which must not decide the severity.
+        least, most = (
+            index(~events["type"].isin([CENTRAL, UNTYPED])),
+            index(events["type"] != CENTRAL),
+        )
+        severity = breathing.rules.severity
+        is_known = least == most or severity(least) == severity(most) is not None
+        values["obstructive_ahi"] = most if hypopneas.make_ahi and is_known else np.nan
     only_untyped = set(events["type"][apnea]) == {UNTYPED}
     for kind, name in zip(APNEAS, ("obstructive", "central", "mixed", "untyped"), strict=True):
         unknown = only_untyped and kind != UNTYPED
@@ -171,6 +185,8 @@ def _disturbed_minutes(breathing: "Breathing") -> Statistics:
     judged = breathing.during(spans[MINUTES]) if proba is None else np.isfinite(proba)
     if OVER_SLEEP in breathing.findings.facts:
         judged &= breathing.counted_seconds(MINUTES)
+    elif DARK in spans and not breathing.counts_sleep:
+        judged &= breathing.during(spans[DARK])
     disturbed = breathing.during(breathing.disturbed) & judged
     return {"disturbed_minutes_per_hour": per_hour(disturbed.sum() / 60, judged.sum())}
 
@@ -182,11 +198,20 @@ def _hour(breathing: "Breathing") -> str:
     return f"per hour of valid recording{lights}"
 
 
+def _airflow_share(breathing: "Breathing") -> float | None:
+    """Give the share of the time in which airflow worked, if that is too little for a severity."""
+    seconds = breathing.counted_seconds(AIRFLOW).sum()
+    if breathing.method.confirmation == Confirmation.ANNOTATION or seconds >= _ENOUGH_AIRFLOW:
+        return None
+    share = seconds / max(breathing.counted_seconds(None).sum(), 1)
+    return share if share < _LEAST_WATCHED else None
+
+
 def _from_airflow(breathing: "Breathing") -> _Index:
     hypopneas, rules = _hypopneas(breathing), breathing.rules
     values = _event_indices(breathing, hypopneas)
     name = "apnea index" if not hypopneas.make_ahi else "AHI" if breathing.counts_sleep else "REI"
-    index = float(np.array(values["ahi" if rules.central_in_severity else "obstructive_ahi"]))
+    index = cast(float, values["ahi" if rules.central_in_severity else "obstructive_ahi"])
     severity = rules.severity(index) if hypopneas.make_ahi and np.isfinite(index) else None
     # The missing hypopneas could raise any severity but the highest.
     if hypopneas.too_few and severity != SEVERITIES[-1]:
@@ -195,8 +220,13 @@ def _from_airflow(breathing: "Breathing") -> _Index:
         f"{name} from {breathing.method.source()}, {_hour(breathing)}; "
         f"hypopneas: {hypopneas.rule}; {rules.name} rules"
     )
-    if severity and not rules.central_in_severity:
+    if severity and (share := _airflow_share(breathing)) is not None:
+        severity = None
+        basis += f"; no severity, as airflow was scored in only {int(100 * share)} % of the time"
+    elif severity and not rules.central_in_severity:
         basis += ", with the severity of the obstructive AHI"
+    elif not rules.central_in_severity and values["untyped_apnea_index"] and np.isnan(index):
+        basis += "; no obstructive AHI, as apneas without belts may be harmless central pauses"
     return _Index(name, basis, values, severity)
 
 
@@ -205,7 +235,10 @@ def _from_heartbeats(breathing: "Breathing") -> _Index:
     estimate = [float(facts[WHOLE + key]) for key in ESTIMATE]
     _, low, high = estimate
     severity = supported_severity(low, high, rules)
-    over = "sleep" if OVER_SLEEP in facts else "the recording"
+    without_stages = (
+        "the time with the lights off" if DARK in breathing.findings.spans else "the recording"
+    )
+    over = "sleep" if OVER_SLEEP in facts else without_stages
     possible = severity or f"{rules.severity(low)} to {rules.severity(high)}"
     basis = (
         f"estimated AHI from heartbeats (ECG), without airflow; 90 % interval {low:.0f} to "

@@ -189,9 +189,13 @@ class Events:
         """Mark each second of the recording that lies in `spans`."""
         return fill(np.round(spans), self.findings.seconds)
 
-    def counted_seconds(self, signal: str, stages: tuple[str, ...] | None = None) -> np.ndarray:
+    def counted_seconds(
+        self, signal: str | None, stages: tuple[str, ...] | None = None
+    ) -> np.ndarray:
         """Mark the seconds with `signal` that are sleep, or any of `stages`. All are, without stages."""
-        usable = self.during(self.findings.spans.get(signal, np.empty((0, 2))))
+        usable = np.ones(self.findings.seconds, bool)
+        if signal is not None:
+            usable = self.during(self.findings.spans.get(signal, np.empty((0, 2))))
         if self._stages is None:
             return usable & (stages is None)
         return usable & (self._stages != "" if stages is None else np.isin(self._stages, stages))

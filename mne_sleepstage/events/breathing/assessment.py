@@ -11,11 +11,12 @@ from ...core.rules import Rules
 from ...core.vocabulary import DESATURATION, DISTURBED, HYPOPNEA
 from ...features.minutes import beat_features, spo2_features
 from ...results.breathing import Breathing
+from ...results.breathing_indices import USUAL_NADIR
 from ...results.breathing_method import AIRFLOW, LIKELY, MINUTES, SPO2, Confirmation, Method
 from ...results.events import event_spans
 from ...results.findings import Findings
 from .detector import minute_probabilities
-from .evidence import USUAL_NADIR, confirmed, with_evidence
+from .evidence import confirmed, with_evidence
 from .flow import BELT_SUM, Flow
 from .oximetry import hypoxic_areas
 from .sensors import Sensors

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
 
-from ...core.intervals import covered, fill, long_runs, runs, widen
+from ...core.intervals import covered, fill, long_runs, merge, runs, widen
 from ...core.rules import ADULT, Rules
 from ...signals.blocks import bridge_gaps
 from .traces import RATE, Trace
@@ -49,6 +49,11 @@ _FOOT = 0.2
 
 # A sensor shows noise if breathing has less than this share of the faster power, for these seconds.
 _NOISE_RATIO, _NOISE_SECONDS = 0.2, 150
+# Slow or filtered noise has no such power. It has less than this share of its own at any one rate,
+# as a run of apneas may, but its quiet moments keep this share of its loud ones.
+_RHYTHMIC, _STEADY = 0.42, 0.4
+# That is judged in blocks of so many minutes. No real airflow at hand does it for so many in a row.
+_BLOCK_MINUTES, _NOISE_BLOCKS = 5, 3
 # It has come off if it moves by less than this share of the baseline at this quantile of the night.
 _FAINT, _USUAL_HEIGHT = 0.06, 0.75
 # In units of the night's standard deviation, less than this is no movement at all.
@@ -161,6 +166,22 @@ def _power(signal: np.ndarray) -> np.ndarray:
     return ndimage.uniform_filter1d(np.einsum("ij,ij->i", seconds, seconds), 60)
 
 
+def _lacks_rhythm(wave: np.ndarray) -> np.ndarray:
+    """Mark the stretches that hold neither an adult's breaths nor their pauses."""
+    size = _BLOCK_MINUTES * 60 * RATE
+    if not (n_blocks := len(wave) // size):
+        return np.zeros(len(wave), bool)
+    minutes = wave[: n_blocks * size].reshape(n_blocks, _BLOCK_MINUTES, -1)[..., ::4]
+    power = np.abs(fft.rfft(minutes)[..., int(np.ceil(_SLOWEST * 60)) :]) ** 2
+    at_one_rate = (power[..., :-2] + power[..., 1:-1] + power[..., 2:]).max(-1)
+    rhythm = np.median(at_one_rate / (power.sum(-1) + _NOTHING), axis=1)
+    ten_seconds = minutes.reshape(n_blocks, _BLOCK_MINUTES * 6, -1)
+    quiet, loud = np.quantile(np.linalg.norm(ten_seconds, axis=-1), [1 - _LARGE, _LARGE], axis=1)
+    is_noise = long_runs((rhythm < _RHYTHMIC) & (quiet > _STEADY * loud), _NOISE_BLOCKS)
+    # A few blocks between two stretches of noise look rhythmic by chance.
+    return fill(merge(runs(is_noise), gap=_NOISE_BLOCKS) * size, len(wave))
+
+
 def _thermal_level(smooth: np.ndarray, drift: np.ndarray, period: int) -> tuple[np.ndarray, ...]:
     """Give the level that a thermistor's breaths swing around, and their swing around its median.
 
@@ -230,6 +251,8 @@ def measure_breaths(trace: Trace, rules: Rules) -> Breaths:
     highs, lows = _swing(wave, period)
     swing, above, below = highs + lows, _baseline(highs), _baseline(lows)
     hisses = (_power(wave) <= _NOISE_RATIO * _power(samples - smooth)).repeat(RATE)
+    if rules == ADULT and trace.role.startswith("airflow"):
+        hisses |= _lacks_rhythm(wave)
     off, paused = _faults_and_pauses(swing, above + below, hisses, missing, rules)
     if paused.any() and not paused.all():
         above, below = _baseline(highs, paused), _baseline(lows, paused)

@@ -3,17 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from ...core.intervals import covered, fill, runs
+from ...core.intervals import count_within, covered, fill, runs
 from ...core.rules import Rules
 from ...core.vocabulary import HYPOPNEA
-from ...results.breathing_indices import ROUNDING, SPO2_ANSWER
+from ...results.breathing_indices import ROUNDING, SPO2_ANSWER, USUAL_NADIR
 from ...results.events import event_spans
-from .oximeter import unmoved
-from .reductions import CENTRAL, UNTYPED
+from .oximeter import only_jitters, unmoved
+from .reductions import CENTRAL
 
-#: The seconds from an event's end to the nadir of its desaturation, as blood reaches the finger.
-USUAL_NADIR = 20
-# That delay at its extremes: in heart failure, and where smoothing has put the end too late.
+# The `USUAL_NADIR` at its extremes: in heart failure, and where smoothing has put the end too late.
 _LATEST_NADIR, _EARLIEST_NADIR = 60, -5
 # No blood reaches the probe sooner than this after an event has begun.
 _CIRCULATION = 8
@@ -26,7 +24,9 @@ _SECOND_FALL = 15
 # Smoothing may take this many seconds off an event, and put its end this much too early.
 _SHORTENED, _END_ERROR = 0.5, 1
 # An oximeter is stuck if it does not move by one point in these seconds, through so many drops.
-_STUCK_SECONDS, _STUCK_DROPS = 600, 5
+_STUCK = 600, 5
+# A healthy sleeper's may only jitter too, so that takes longer to tell.
+_STUCK_WITH_JITTER = 1200, 8
 # The heart slows during an apnea, or within these seconds after it.
 _HEART_DELAY = 5
 # A longer interval between two beats is a gap in the ECG.
@@ -35,9 +35,11 @@ _LONGEST_BEAT = 4
 
 def without_stuck(spo2: np.ndarray, reductions: pd.DataFrame) -> np.ndarray:
     """Blank the stretches in which SpO2 ignores one drop of airflow after another."""
-    spans = runs(unmoved(spo2, _STUCK_SECONDS))
-    drops = np.diff(np.searchsorted(reductions["onset"].to_numpy(), spans))[:, 0]
-    return np.where(fill(spans[drops >= _STUCK_DROPS], len(spo2)), np.nan, spo2)
+    stuck, onsets = [], reductions["onset"].to_numpy()
+    for is_still, (seconds, drops) in ((unmoved, _STUCK), (only_jitters, _STUCK_WITH_JITTER)):
+        spans = runs(is_still(spo2, seconds))
+        stuck.append(spans[count_within(onsets, spans) >= drops])
+    return np.where(fill(np.vstack(stuck), len(spo2)), np.nan, spo2)
 
 
 def _linked_desaturations(events: pd.DataFrame, desaturations: pd.DataFrame) -> np.ndarray:
@@ -97,6 +99,5 @@ def confirmed(events: pd.DataFrame, rules: Rules, fall: int, beats: np.ndarray) 
     )
     slowed = covered(_bradycardias(beats, rules), starts, ends + _HEART_DELAY) > 0
     is_central = answered | slowed | (events["duration"] >= rules.central_seconds - _SHORTENED)
-    # Without belts, a pause counts only if it would as either type.
-    needs = [events["type"] == HYPOPNEA, events["type"].isin([CENTRAL, UNTYPED])]
+    needs = [events["type"] == HYPOPNEA, events["type"] == CENTRAL]
     return events[np.select(needs, [is_hypopnea, is_central], True)]

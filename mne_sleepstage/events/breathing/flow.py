@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from ...core.intervals import fill, long_runs, runs
+from ...core.intervals import count_within, fill, long_runs, runs
 from ...core.rules import Rules
 from ...core.threads import n_threads
 from .breaths import Breaths, in_phase, measure_breaths
@@ -27,6 +27,10 @@ _SUSPECT, _UNLIKELY = 60, 120
 # Another sensor shows a pause if its breaths are reduced for this share of it. Through a run of
 # ordinary apneas they are reduced for less.
 _THROUGHOUT = 0.85
+# It speaks against the pause if they are reduced for less than this share.
+_BREATHES_ON = 0.25
+# A sensor does not come off and back on so many times within these seconds to either side.
+_REPEATED, _NEARBY = 5, 3600
 # On a body, a sensor moves by more than this share of a breath, if only with the heartbeat.
 _LIFELESS = 5e-4
 
@@ -80,6 +84,10 @@ def _shows_pause(other: Breaths, part: slice) -> bool:
     return bool(is_live and other.reduced[part].mean() >= _THROUGHOUT)
 
 
+def _breathes_on(other: Breaths, part: slice) -> bool:
+    return bool(other.valid[part].all() and other.reduced[part].mean() < _BREATHES_ON)
+
+
 def _without_faults(
     sensor: Breaths,
     witnesses: list[Breaths],
@@ -87,14 +95,19 @@ def _without_faults(
     spo2: np.ndarray | None,
 ) -> Breaths:
     """Take a sensor for off in each long pause that the other channels do not bear out."""
+    pauses = runs(long_runs(sensor.still & sensor.valid, _SUSPECT * RATE))
+    nearby = count_within(pauses[:, 0], pauses + np.array([-_NEARBY, _NEARBY]) * RATE)
     faults = []
-    for start, stop in runs(long_runs(sensor.still & sensor.valid, _SUSPECT * RATE)):
-        part = slice(start, stop)
-        others = (_shows_pause(one, part) for one in witnesses if one is not sensor)
-        if any(others) or correlation(part) < PARADOX:
+    for (start, stop), is_repeated in zip(pauses, nearby >= _REPEATED, strict=True):
+        part, others = slice(start, stop), [one for one in witnesses if one is not sensor]
+        is_denied = any(_breathes_on(one, part) for one in others)
+        # A cannula takes the thermistor with it, so neither vouches against a belt.
+        vouching = [one for one in others if not (is_denied and one.trace.role in _FOR_APNEA)]
+        if any(_shows_pause(one, part) for one in vouching) or correlation(part) < PARADOX:
             continue
         fell = None if spo2 is None else falls_and_recovers(spo2, start // RATE, stop // RATE)
-        if fell is False or (fell is None and stop - start >= _UNLIKELY * RATE):
+        is_plausible = fell is None or (is_repeated and not is_denied)
+        if not (fell or (is_plausible and stop - start < _UNLIKELY * RATE)):
             faults.append((start - sensor.blur, stop + sensor.blur))
     return replace(sensor, valid=sensor.valid & ~fill(np.array(faults), len(sensor.valid)))
 

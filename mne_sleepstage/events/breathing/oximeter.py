@@ -35,6 +35,8 @@ _SHORTEST_READING, _SHORTEST_STRETCH = 3, 10
 _LONGEST_BRIDGE = 12
 # A reading that stays within this many points has not moved.
 _UNMOVED = 0.5
+# Jitter stays within these points, and averages out over these seconds.
+_JITTER, _JITTER_SECONDS = 1.7, 60
 # Healthy sleepers of HuGCDN hold one value for up to 35 minutes. An oximeter is stuck after 45.
 _STUCK = 45 * 60
 
@@ -55,11 +57,17 @@ def clean_spo2(samples: np.ndarray, sfreq: float, name: str = "SpO2") -> np.ndar
     return np.where(on & ~unmoved(bridged, _STUCK), bridged, np.nan)
 
 
-def unmoved(spo2: np.ndarray, seconds: int) -> np.ndarray:
-    """Mark where the reading stays the same for at least `seconds`, dropouts aside."""
+def unmoved(spo2: np.ndarray, seconds: int, points: float = _UNMOVED) -> np.ndarray:
+    """Mark where the reading stays within `points` for at least `seconds`, dropouts aside."""
     values, half = bridge_gaps(spo2), seconds // 2
     highest = ndimage.maximum_filter1d(values, 2 * half + 1, mode="constant", cval=np.inf)
-    return widen(highest - ndimage.minimum_filter1d(values, 2 * half + 1) < _UNMOVED, half)
+    return widen(highest - ndimage.minimum_filter1d(values, 2 * half + 1) < points, half)
+
+
+def only_jitters(spo2: np.ndarray, seconds: int) -> np.ndarray:
+    """Mark where the reading jitters around one level for at least `seconds`."""
+    level = ndimage.uniform_filter1d(bridge_gaps(spo2), _JITTER_SECONDS)
+    return unmoved(spo2, seconds, _JITTER) & unmoved(level, seconds)
 
 
 def _each_second(samples: np.ndarray, sfreq: float) -> np.ndarray:

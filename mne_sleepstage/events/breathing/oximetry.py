@@ -1,5 +1,7 @@
 """Desaturations, and the area under them."""
 
+import math
+
 import numpy as np
 import pandas as pd
 from scipy import ndimage
@@ -10,6 +12,8 @@ from ...signals.blocks import bridge_gaps
 
 # The least fall that counts, which is the same at any age.
 _FALL = ADULT.desaturation - ROUNDING
+# A probe that is leaving loses a few points too, so a fall that ends in a dropout needs more.
+_FALL_BEFORE_DROPOUT = 5 - ROUNDING
 # SpO2 flickers by one point, so it takes two to end a fall, or to show that a pause was felt.
 _BEYOND_FLICKER = 2 - ROUNDING
 # A level is a baseline if SpO2 stayed at or above it for so many seconds: as it recovered from a
@@ -77,7 +81,7 @@ def _recent_highest(values: np.ndarray, seconds: int) -> np.ndarray:
 
 
 def _falls(spo2: np.ndarray) -> list[tuple[int, int]]:
-    """Give the start and the nadir of each fall that is deep enough, and is seen to end."""
+    """Give the start and the nadir of each fall that is deep enough, and ends or meets a dropout."""
     turns = np.flatnonzero(np.diff(spo2, prepend=np.nan) != 0)  # NaN differs from everything
     stops = np.r_[turns[1:], len(spo2)][: len(turns)]
     found, start, top, lowest, nadir = [], 0, np.nan, np.nan, 0
@@ -88,7 +92,7 @@ def _falls(spo2: np.ndarray) -> list[tuple[int, int]]:
             lowest, nadir = value, first
         # A fall ends when SpO2 has come back by 2 %, or to where it began, or at a gap.
         elif not (value < lowest + _BEYOND_FLICKER and value < top):
-            if top - lowest >= _FALL and value == value:
+            if top - lowest >= (_FALL_BEFORE_DROPOUT if math.isnan(value) else _FALL):
                 found.append((start, nadir))
             start, top, lowest, nadir = stop - 1, value, value, first
     return found
@@ -110,16 +114,19 @@ def falls_and_recovers(spo2: np.ndarray, start: int, stop: int) -> bool | None:
 
     Where only the sensor paused, SpO2 stays level, or rises again between ordinary apneas.
     """
-    if np.isnan(spo2[start : stop + _DELAY]).any():
+    unseen = np.isnan(spo2[start : stop + _DELAY])
+    if unseen.sum() > min(_DELAY, len(unseen) / 2):
         return None
-    course = _held(spo2[start : stop + 2 * _DELAY], _HELD)
+    course = _held(bridge_gaps(spo2[start : stop + 2 * _DELAY]), _HELD)
     end = stop - start
     peak = int(course[:_DELAY].argmax())
     nadir = end + int(course[end : end + _DELAY].argmin()) if end < len(course) else -1
-    fall, recovery = course[peak] - course[nadir], np.nanmax(course[nadir:]) - course[nadir]
+    fall, recovery = course[peak] - course[nadir], course[nadir:].max() - course[nadir]
     during = course[peak:end]
     relief = (during - np.minimum.accumulate(during)).max()
-    return bool(min(fall, recovery) >= _BEYOND_FLICKER and relief < max(_BEYOND_FLICKER, fall / 4))
+    if min(fall, recovery) >= _BEYOND_FLICKER and relief < max(_BEYOND_FLICKER, fall / 4):
+        return True
+    return None if unseen.any() else False
 
 
 def hypoxic_areas(spo2: np.ndarray, ends: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from mne.io import BaseRaw
 
-from ...core.rules import ADULT, INFANT, Rules
+from ...core.rules import ADULT, INFANT, PAEDIATRIC, Rules
 from ...core.timeline import Timeline
 from ...core.vocabulary import AROUSAL, event_of
 from ...signals.channels import Pick, picked_names, unknown_channel
@@ -22,8 +22,9 @@ from .traces import read_spo2, read_traces, whole_seconds
 _AIRFLOW = ("airflow_pap", "airflow_thermal", "airflow_pressure")
 # The slowest sampling, in Hz, that carries each signal.
 _MIN_RATE = {"airflow": 1, "thorax": 1, "abdomen": 1, "spo2": 0.2, "ecg": 64, "position": 0}
-# An infant may breathe once a second, which slower sampling would show as a pause.
-_MIN_RATE_INFANT = _MIN_RATE | {"airflow": 4, "thorax": 4, "abdomen": 4}
+# A toddler may breathe every two seconds and an infant every second, which slower sampling would
+# show as pauses.
+_MIN_RATE_OF_BREATHS = {PAEDIATRIC: 2, INFANT: 4}
 
 
 @dataclass(frozen=True)
@@ -41,11 +42,28 @@ class Sensors:
     channels: dict[str, list[str]]
 
 
+def _slowest(rules: Rules) -> dict[str, float]:
+    breaths = _MIN_RATE_OF_BREATHS.get(rules, _MIN_RATE["airflow"])
+    return _MIN_RATE | dict.fromkeys(("airflow", "thorax", "abdomen"), breaths)
+
+
+def too_slow(raw: BaseRaw, found: Mapping[str, list[str]], rules: Rules) -> str | None:
+    """Say which airflow and belts were passed over for their sampling rate, if any were."""
+    needed = _slowest(rules)["airflow"]
+    names = [name for role in (*_AIRFLOW, "thorax", "abdomen") for name in found[role]]
+    if not (slow := [name for name in names if recorded_rate(raw, name) < needed]):
+        return None
+    return (
+        f"{slow} are sampled at {recorded_rate(raw, slow[0]):g} Hz, and the {rules.name} rules need "
+        f"{needed:g} Hz to see single breaths. Score a recording that has the original rate."
+    )
+
+
 def choose_channels(
     raw: BaseRaw, found: Mapping[str, list[str]], picks: Mapping[str, Pick], rules: Rules = ADULT
 ) -> dict[str, list[str]]:
     """Give the channels that the caller named, or else those found, for each argument."""
-    chosen, slowest = {}, _MIN_RATE_INFANT if rules == INFANT else _MIN_RATE
+    chosen, slowest = {}, _slowest(rules)
     for argument, pick in picks.items():
         if pick is None:
             roles = _AIRFLOW if argument == "airflow" else (argument,)

@@ -47,8 +47,8 @@ def read_events(
         if _UNLIKE in ours.findings.facts:
             raise ValueError(
                 f"The Raw holds scorings of {result.kind.task} by a model that overlap, or that "
-                "follow different rules, so they cannot be counted as one. Score it again, which "
-                "keeps all corrections."
+                "follow different rules or rest on different signals, so they cannot be counted as "
+                "one. Score it again, which keeps all corrections."
             )
         return ours
     if ours is not None and ours.provenance.reviewed and result.kind.signal in ours.findings.spans:
