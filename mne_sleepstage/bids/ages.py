@@ -38,7 +38,9 @@ def participant_days(source: Source) -> float | None:
         return None
     columns = json.loads(sidecar.read_bytes()) if sidecar.exists() else {}
     lowest, highest, unit = age.groups()
-    about_age = next((one for name, one in columns.items() if name.lower() == "age"), {})
+    about_age: dict[str, str] = next(
+        (one for name, one in columns.items() if name.lower() == "age"), {}
+    )
     unit = unit or about_age.get("Units", "year").lower()
     middle = sum(float(one.replace(",", ".")) for one in (lowest, highest or lowest)) / 2
     return middle * _days_in(unit, path)

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import nullcontext
 from dataclasses import dataclass
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +20,7 @@ from ..bundles.registry import Model, bundle_for, bundle_names
 from ..core.files import PathLike
 from ..pipeline.score import prepare_models, score_study
 from ..pipeline.tasks import TASKS, split_options
+from ..signals.checks import StatedAge
 from .ages import participant_days
 from .derivatives import write_derivatives
 from .layout import Source, find_sources, prepare_dataset
@@ -83,9 +83,9 @@ def read_source(source: Source, encoding: str = "utf8") -> BaseRaw:
         raw = read_raw_bids(
             get_bids_path_from_fname(source.path, check=False), extra, verbose="warning"
         )
-    # MNE-BIDS takes every age for years, and drops one that is not a bare number.
-    if (days := participant_days(source)) is not None and (date := raw.info["meas_date"]):
-        raw.info["subject_info"]["birthday"] = (date - timedelta(math.ceil(days))).date()
+    # MNE-BIDS takes every age for years, and stores it as a birthday, which needs a real date.
+    if (days := participant_days(source)) is not None:
+        raw.info["temp"] = StatedAge(math.ceil(days))
     return raw
 
 

@@ -1,6 +1,7 @@
 """What a recording must satisfy before it is scored."""
 
 from datetime import date
+from typing import NamedTuple
 
 import numpy as np
 from mne.io import BaseRaw
@@ -55,8 +56,16 @@ def continuous_span(raw: BaseRaw, start: float, stop: float) -> tuple[float, flo
     )
 
 
+class StatedAge(NamedTuple):
+    """An age that is known without a birthday, to carry in ``raw.info["temp"]``."""
+
+    days: int
+
+
 def age_in_days(raw: BaseRaw) -> int | None:
     """Give the subject's age at the recording, where the Raw shows it."""
+    if isinstance(stated := raw.info.get("temp"), StatedAge):
+        return stated.days
     birthday = (raw.info["subject_info"] or {}).get("birthday")
     measured = raw.info["meas_date"]
     if not birthday or not measured or measured.date() == _ANONYMOUS_DATE:
