@@ -2,7 +2,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import make_raw
+from helpers import make_raw, same
+from scipy import signal
 
 from mne_sleepstage import compare, simulate_night, stage
 from mne_sleepstage.staging import stage_mix
@@ -30,6 +31,51 @@ def test_a_part_gets_the_stages_that_it_has_within_the_whole(real_night, tmin, t
     assert len(part) == len(range(first, (tmax or 24660) // 30))
     np.testing.assert_array_equal(part.onsets, whole.onsets[first : first + len(part)])
     np.testing.assert_array_equal(part.proba, whole.proba[first : first + len(part)])
+
+
+def junk(kind, n_epochs):
+    """What an amplifier records from an electrode that is off or loose."""
+    rng, size = np.random.default_rng(0), n_epochs * EPOCH
+    coloured = signal.lfilter([1], [1, -0.95], rng.normal(size=size))
+    varying = coloured * rng.lognormal(0, 1, size // 128).repeat(128)
+    return {
+        "quiet": 3e-7 * coloured,
+        "quiet and varying": 3e-7 * varying,
+        "loud with hum": 5e-5 * varying + 1e-3 * np.sin(2 * np.pi * 50 / 128 * np.arange(size)),
+        "as large as EEG": 3e-6 * coloured,
+    }[kind]
+
+
+@pytest.mark.parametrize("kind", ["quiet", "quiet and varying", "loud with hum", "as large as EEG"])
+@pytest.mark.parametrize(
+    ("epochs", "before", "after"),
+    [(slice(822), 0, 1644), (slice(822), 900, 0), (slice(300, 340), 0, 120)],
+    ids=["after a night", "before a night", "after deep sleep"],
+)
+def test_junk_outside_a_part_is_no_context(real_night, kind, epochs, before, after):
+    eeg = real_night[0].get_data()[0, : 822 * EPOCH].reshape(-1, EPOCH)[epochs].ravel()
+    eeg -= eeg.mean()
+    raw = make_raw({"C3-A2": np.r_[junk(kind, before), eeg, junk(kind, after)]}, 128.0)
+    part = stage(raw, tmin=30 * before, tmax=30 * before + len(eeg) / 128)
+    assert "?" not in part.stages
+    assert same(part, stage(make_raw({"C3-A2": eeg}, 128.0))) >= 0.97
+
+
+def test_a_spare_lead_is_read_for_a_part_in_which_the_others_are_dead(real_night):
+    eeg = real_night[0].get_data()[0]
+    dead = eeg.copy()
+    dead[300 * EPOCH : 330 * EPOCH] = 0
+    raw = make_raw({"C4-M1": dead, "F4-M1": dead, "O2-M1": dead, "C3-M2": eeg}, 128.0)
+    assert compare(real_night[1][300:330], stage(raw, tmin=9000, tmax=9900).stages).accuracy > 0.9
+
+
+def test_a_part_of_several_days_keeps_only_its_own_night(real_night):
+    eeg = real_night[0].get_data()[0, : 822 * EPOCH]
+    raw = make_raw({"C3-A2": np.r_[eeg, np.full(600 * EPOCH, np.nan), eeg]}, 128.0)
+    whole, part = stage(raw, annotate=False), stage(raw, tmin=30 * 1700, tmax=30 * 1720)
+    assert [len(one._evidence.nights) for one in (whole, part)] == [2, 1]
+    np.testing.assert_array_equal(part.proba, whole.proba[1700:1720])
+    assert part.explain(3).votes.equals(whole.explain(1703).votes)
 
 
 def test_a_part_off_the_grid_has_context_too(raw):

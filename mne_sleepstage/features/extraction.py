@@ -13,6 +13,7 @@ from ..core.threads import n_threads
 from ..signals import quality
 from ..signals.blocks import FRAME_EPOCHS, MARGIN_SECONDS, Block, bridge_gaps
 from ..signals.channels import find_channels
+from ..signals.context import FOREIGN, foreign_epochs
 from ..signals.edf import recorded_rate
 from ..signals.heartbeats import ReadECG, without_heartbeats
 from ..signals.montage import MIN_RATE, Lead
@@ -81,13 +82,29 @@ def _clean_block(
     return without_sway(block), beats
 
 
+def _kept_epochs(
+    leads: Sequence[Lead], tables: list[list[np.ndarray]], part: slice
+) -> list[np.ndarray]:
+    """Mark, for each lead, the part and its plausible context: none where no EEG is plausible."""
+    kept = [
+        ~foreign_epochs(lead.role, statistics[:, :-1], levels, amplitude, part)
+        for lead, (statistics, levels, amplitude, *_) in zip(leads, tables, strict=True)
+    ]
+    eeg = [own for lead, own in zip(leads, kept, strict=True) if lead.role == "eeg"]
+    return [own & np.any(eeg, axis=0) for own in kept] if eeg else kept
+
+
 def measure(
     raw: BaseRaw,
     leads: Sequence[Lead],
     onsets: np.ndarray,
     extractors: Mapping[str, Sequence[Extractor]],
+    part: slice = slice(None),
 ) -> list[Measured]:
-    """Apply each role's extractors to its leads, in the consecutive epochs at `onsets`."""
+    """Apply each role's extractors to its leads, in the consecutive epochs at `onsets`.
+
+    The epochs outside `part` are context, and are set aside where they are implausible beside it.
+    """
     reader = Reader(raw, [name for lead in leads for name in lead.channels])
 
     @cache
@@ -132,12 +149,19 @@ def measure(
     with ThreadPoolExecutor(n_threads()) as pool:
         blocks = list(pool.map(measure_block, range(0, len(onsets), _BLOCK_EPOCHS)))
 
+    tables = [
+        [np.concatenate(column) for column in zip(*parts, strict=True)]
+        for parts in zip(*blocks, strict=True)
+    ]
     measured = []
-    for lead, parts in zip(leads, zip(*blocks, strict=True), strict=True):
-        statistics, levels, amplitude, beats, *rows = map(np.concatenate, zip(*parts, strict=True))
+    for lead, table, kept in zip(leads, tables, _kept_epochs(leads, tables, part), strict=True):
+        statistics, levels, amplitude, beats, *rows = table
         marks = bad_spans(raw, lead.channels)
-        faults = quality.epoch_faults(lead.role, statistics, levels, amplitude, onsets, marks)
-        faults = quality.with_ecg_faults(lead.role, faults, amplitude, beats)
+        own = quality.epoch_faults(
+            lead.role, statistics[kept], levels[kept], amplitude[kept], onsets[kept], marks
+        )
+        faults = np.full(len(onsets), FOREIGN, object)
+        faults[kept] = quality.with_ecg_faults(lead.role, own, amplitude[kept], beats[kept])
         microvolts, excess = quality.in_microvolts(lead.role, amplitude, faults == "")
         features = dict(zip(extractors[lead.role], rows, strict=True))
         measured.append(

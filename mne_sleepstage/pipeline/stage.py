@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,11 +20,11 @@ from ..results.study import Study
 from ..signals.channels import Pick
 from ..signals.checks import age_in_days, continuous_span, scored_span
 from ..staging.ensemble import ask_experts, measure_for
-from ..staging.night import Night, describe_faults
+from ..staging.night import Night, describe_faults, without_foreign_ends
 
 _FEWEST_EPOCHS = 10
-# A day on either side of a part holds the whole night that it belongs to.
-_CONTEXT_EPOCHS = 24 * 3600 // EPOCH_SECONDS
+# Even from the middle of a day, this far on either side holds the whole of the nearest night.
+_CONTEXT_EPOCHS = 16 * 3600 // EPOCH_SECONDS
 _MODELS_BY_AGE = ("neonatal", "adult")
 
 
@@ -54,8 +53,9 @@ def stage(
         The channels to use. ``"C4-M1"`` is derived from ``C4`` and ``M1`` if it is not stored.
         None finds them, and False does without.
     tmin, tmax : float | None
-        The part to score, in seconds from the first sample. Up to a day on either side is read as
-        context, so the part gets the stages that it has within the whole. Crop `raw` to avoid that.
+        The part to score, in seconds from the first sample. Up to 16 h on either side are read as
+        context, so the part gets the stages that it has within its night. Context that is
+        implausible beside the part is left out. Crop `raw` to do without any.
     annotate : bool
         Whether to add one annotation per epoch to `raw`. They replace those of an earlier call;
         annotations from anybody else stay. False gives the model's own stages, without corrections.
@@ -78,8 +78,9 @@ def stage(
     origin = grid_origin(timeline, keep_corrections=annotate and keep_corrections)
     onsets = epoch_onsets(raw, start, stop, origin)
     measured, lead_in = _with_context(onsets, *continuous_span(raw, start, stop))
-    night = measure_for(bundle.manifest, raw, measured, {"eeg": eeg, "eog": eog, "emg": emg})
-    staging = staging_from(night, bundle, onsets, lead_in)
+    picks, part = {"eeg": eeg, "eog": eog, "emg": emg}, slice(lead_in, lead_in + len(onsets))
+    night, cut = without_foreign_ends(measure_for(bundle.manifest, raw, measured, picks, part))
+    staging = staging_from(night, bundle, onsets, lead_in - cut)
     staging.start, staging.lights = timeline.start, lights_on(timeline)
     _tell(staging, len(night))
     return write_staging(raw, staging, keep_corrections=keep_corrections) if annotate else staging
@@ -111,9 +112,10 @@ def _with_context(onsets: np.ndarray, first: float, last: float) -> tuple[np.nda
 
 def staging_from(night: Night, bundle: Bundle, onsets: np.ndarray, lead_in: int = 0) -> Staging:
     """Stage the epochs at `onsets`, which follow the first `lead_in` epochs of `night`."""
-    evidence = replace(ask_experts(night, bundle), lead_in=lead_in)
     part = slice(lead_in, lead_in + len(onsets))
-    proba, reasons = evidence.proba()[part], evidence.reasons()[part]
+    evidence = ask_experts(night, bundle, part)
+    rows = slice(evidence.lead_in, evidence.lead_in + len(onsets))
+    proba, reasons = evidence.proba()[rows], evidence.reasons()[rows]
     return Staging(
         np.where(reasons == "", np.array(bundle.classes)[np.nan_to_num(proba).argmax(1)], UNSCORED),
         onsets,

@@ -20,6 +20,10 @@ _POWER_LAWS = np.log(WELCH_FREQS ** -np.arange(-0.5, 3, 0.02)[:, None] @ _AVERAG
 _SCATTER = np.sqrt(0.28 / np.sum(_BINS, axis=1))
 # Deep sleep passes for coloured noise for some minutes, but not for this many epochs.
 _SHORTEST_NOISE, _NOISE_WINDOW = 30, 120
+# Over half an hour, the band levels of an EEG vary by more than this many times chance, ...
+_SHAPE_WINDOW, _STEADY_LEVELS = 60, 1.0
+# ... and its mean lies further than this many times chance from any power law.
+_POWER_LAW_MISFIT = 5
 # Heartbeats this prominent are all that a lead holds: whatever their size, or if they are also
 # larger than any that reach the head, or have less between them than any EEG has above 12 Hz.
 _ONLY_ECG, _MAYBE_ONLY_ECG = 200, 40
@@ -65,8 +69,23 @@ def _is_noise(levels: np.ndarray, amplitude: np.ndarray) -> np.ndarray:
     windows = sliding_window_view(absolute, size, axis=0)
     steady = np.flatnonzero((windows.var(2) / _SCATTER**2).mean(1) < 1.3)
     misfit = _misfit(windows[steady].mean(2)[:, None] - _POWER_LAWS).min(1)
-    starts = steady[misfit < 5 / size]
+    starts = steady[misfit < _POWER_LAW_MISFIT / size]
     return noise | fill(np.column_stack([starts, starts + size]), len(levels))
+
+
+def is_featureless(levels: np.ndarray, amplitude: np.ndarray) -> np.ndarray:
+    """Mark the half hours whose spectrum is as steady as noise, or follows a power law.
+
+    This is quicker to suspect noise than `_is_noise`, and so judges only context.
+    """
+    if len(levels) < _SHAPE_WINDOW:
+        return np.zeros(len(levels), bool)
+    absolute = levels + 2 * np.log(np.maximum(amplitude, 1e-30))[:, None]
+    windows = sliding_window_view(absolute, _SHAPE_WINDOW, axis=0)
+    steady = (windows.var(2) / _SCATTER**2).mean(1) < _STEADY_LEVELS
+    misfit = _misfit(windows.mean(2)[:, None] - _POWER_LAWS).min(1)
+    starts = np.flatnonzero(steady | (misfit < _POWER_LAW_MISFIT / _SHAPE_WINDOW))
+    return fill(np.column_stack([starts, starts + _SHAPE_WINDOW]), len(levels))
 
 
 def epoch_faults(

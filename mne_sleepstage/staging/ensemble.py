@@ -59,7 +59,11 @@ def _candidates(manifest: Manifest, raw: BaseRaw, eeg: Pick) -> dict[str, list[L
 
 
 def measure_for(
-    manifest: Manifest, raw: BaseRaw, onsets: np.ndarray, picks: Mapping[str, Pick]
+    manifest: Manifest,
+    raw: BaseRaw,
+    onsets: np.ndarray,
+    picks: Mapping[str, Pick],
+    part: slice = slice(None),
 ) -> Night:
     """Measure all that the experts of a manifest need, in one pass over the recording."""
     extractors: Extractors = {}
@@ -71,7 +75,7 @@ def measure_for(
         tuple(manifest.get("scorable_from", ["eeg"])),
     )
     return measure_night(
-        raw, onsets, extractors, candidates, picks, manifest["leads"], scorable_from
+        raw, onsets, extractors, candidates, picks, manifest["leads"], scorable_from, part
     )
 
 
@@ -89,20 +93,25 @@ def ask(night: Night, bundle: Bundle, earlier: Sequence[np.ndarray] = ()) -> np.
     return expert_module(settings).predict(replace(night, guess=guess), bundle, settings)
 
 
-def ask_experts(night: Night, bundle: Bundle) -> Evidence:
-    """Divide a recording into nights, and collect the votes of all experts for each."""
+def ask_experts(night: Night, bundle: Bundle, part: slice = slice(None)) -> Evidence:
+    """Divide a recording into nights, and collect all votes for those that overlap `part`."""
+    start, stop, _ = part.indices(len(night))
     nights, first_votes = [night], [ask(night, bundle)]
     if bundle.manifest.get("split_nights"):
         nights = split_nights(night, 1 - first_votes[0][:, bundle.classes.index("W")])
         if len(nights) > 1 or not nights[0].core.all():
-            first_votes = [ask(part, bundle) for part in nights]
+            edges = np.cumsum([0, *map(len, nights)])
+            overlapping = np.flatnonzero((edges[:-1] < stop) & (edges[1:] > start))
+            nights = [nights[index] for index in overlapping]
+            start -= int(edges[overlapping[0]])
+            first_votes = [ask(one, bundle) for one in nights]
     votes = []
-    for part, first in zip(nights, first_votes, strict=True):
+    for one, first in zip(nights, first_votes, strict=True):
         cast = [first]
         for _ in bundle.manifest["experts"][1:]:
-            cast.append(ask(part, bundle, cast))
+            cast.append(ask(one, bundle, cast))
         votes.append(np.array(cast))
-    return Evidence(bundle, nights, votes)
+    return Evidence(bundle, nights, votes, start)
 
 
 def fuse(night: Night, votes: np.ndarray, bundle: Bundle) -> np.ndarray:

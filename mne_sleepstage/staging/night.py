@@ -13,10 +13,13 @@ from ..core.intervals import fill, merge, runs, widen
 from ..core.stages import EPOCH_SECONDS
 from ..features.extraction import Extractor, Measured, measure
 from ..signals.channels import Pick, listed
+from ..signals.context import FOREIGN
 from ..signals.edf import recorded_rate
 from ..signals.montage import MIN_RATE, Lead, is_fast_enough, named_leads
 
 _HOUR = 3600 // EPOCH_SECONDS
+# A smaller share of epochs without any usable lead is not worth reading another.
+_TOLERATED_LOSS = 0.05
 
 
 class NoEEG(MissingSignal):
@@ -77,10 +80,12 @@ def measure_night(
     picks: Mapping[str, Pick],
     wanted: Mapping[str, int],
     scorable_from: tuple[str, ...] = ("eeg",),
+    part: slice = slice(None),
 ) -> Night:
     """Measure the leads that the caller named, or else the best `wanted` of the `candidates`.
 
-    While leads turn out to be dead, the next candidates are read as well.
+    While leads turn out to be dead, the next candidates are read as well. The epochs outside
+    `part` are context.
     """
     queues, wanted = {}, dict(wanted)
     for role, pick in picks.items():
@@ -102,23 +107,31 @@ def measure_night(
     measured: list[Measured] = []
     shortfall = {role: wanted[role] for role in queues}
     while batch := [lead for role in queues for lead in queues[role][: shortfall[role]]]:
-        measured += measure(raw, batch, onsets, extractors)
+        measured += measure(raw, batch, onsets, extractors, part)
         for role in queues:
             queues[role] = queues[role][shortfall[role] :]
             own = [one for one in measured if one.lead.role == role]
-            shortfall[role] = _shortfall(own, wanted[role])
+            shortfall[role] = _shortfall(own, wanted[role], part)
     return Night(tuple(measured), np.ones(len(onsets), bool), scorable_from)
 
 
-def _shortfall(leads: list[Measured], wanted: int) -> int:
+def _shortfall(leads: list[Measured], wanted: int, part: slice) -> int:
     """Count the further leads worth reading."""
     if not leads:
         return 0
     usable = np.array([one.usable for one in leads])
     # What the user marked bad on every lead, another lead will not mend.
     lost = ~usable.any(0) & ~np.all([one.faults == "marked bad" for one in leads], axis=0)
+    kept = ~np.any([one.faults == FOREIGN for one in leads], axis=0)
     dead = wanted - int((usable.sum(1) > usable.any(0).sum() / 2).sum())
-    return max(dead, int(lost.mean() > 0.05), 0)
+    return max(dead, int(max(lost[kept].mean(), lost[part].mean()) > _TOLERATED_LOSS), 0)
+
+
+def without_foreign_ends(night: Night) -> tuple[Night, int]:
+    """Cut off the implausible context at either end, and count the epochs cut from the start."""
+    foreign = np.any([one.faults == FOREIGN for one in night.leads], axis=0)
+    kept = np.flatnonzero(~foreign | (night.faults() == ""))
+    return night[kept[0] : kept[-1] + 1], int(kept[0])
 
 
 def _no_eeg(raw: BaseRaw, slow: list[Lead], pick: Pick) -> NoEEG:
