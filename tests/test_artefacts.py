@@ -12,6 +12,7 @@ from mne_sleepstage.signals.blocks import Block
 from mne_sleepstage.signals.heartbeats import without_heartbeats
 from mne_sleepstage.signals.pops import without_pops
 from mne_sleepstage.signals.sway import without_sway
+from mne_sleepstage.staging.lead_trust import trust_in_leads
 
 SFREQ = 128
 EPOCH = 30 * SFREQ
@@ -32,6 +33,10 @@ def ecg(n_times, shape="rS", interval=(0.8, 0.95), sfreq=SFREQ):
 
 def staged(eeg, sfreq=SFREQ, **others):
     return stage(make_raw({"C3-A2": eeg, **others}, sfreq), annotate=False)
+
+
+def trusts(staging):
+    return trust_in_leads(staging._evidence.nights[0].of("eeg"))
 
 
 def cleaned(samples, read_ecg=lambda: None, sfreq=SFREQ):
@@ -155,7 +160,19 @@ def test_a_noisy_lead_does_not_outvote_a_good_one(eeg, clean):
     rng = np.random.default_rng(3)
     noise = signal.lfilter([1], [1, -0.7], rng.normal(0, 3e-5, len(eeg)))
     noisy = eeg + noise * rng.lognormal(0, 0.7, len(eeg) // 384).repeat(384)
-    assert same(staged(eeg, **{"C4-A1": noisy}), clean) >= 0.96
+    found = staged(eeg, **{"C4-A1": noisy})
+    assert same(found, clean) >= 0.96
+    assert sorted(trusts(found).min(1)) == [0.05, 1]
+
+
+@pytest.mark.parametrize("hertz", [8, 12, 15, 18])
+def test_a_low_passed_lead_takes_no_vote_from_a_clean_one(eeg, hertz):
+    filtered = signal.sosfiltfilt(signal.butter(4, hertz, fs=SFREQ, output="sos"), eeg)
+    assert (trusts(staged(eeg, **{"C4-A1": filtered})) == 1).all()
+
+
+def test_a_clean_lead_is_not_noisy_beside_a_smaller_one(eeg):
+    assert (trusts(staged(eeg, **{"C4-A1": 0.4 * eeg})) == 1).all()
 
 
 @pytest.mark.parametrize(

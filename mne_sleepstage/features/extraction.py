@@ -39,8 +39,8 @@ class Measured:
     faults: np.ndarray
     #: What `microvolts` must be multiplied by to undo the correction of an implausible gain.
     excess_gain: float
-    #: The log density of each epoch in 14-22 Hz, as if its amplitude were 1.
-    fast_level: np.ndarray
+    #: The log density of each epoch in 14-18 and in 18-22 Hz, as if its amplitude were 1.
+    fast_levels: np.ndarray
 
     @property
     def declared_microvolts(self) -> np.ndarray:
@@ -58,7 +58,7 @@ class Measured:
             features=features,
             microvolts=self.microvolts[epochs],
             faults=self.faults[epochs],
-            fast_level=self.fast_level[epochs],
+            fast_levels=self.fast_levels[epochs],
         )
 
 
@@ -164,7 +164,5 @@ def measure(
         faults[kept] = quality.with_ecg_faults(lead.role, own, amplitude[kept], beats[kept])
         microvolts, excess = quality.in_microvolts(lead.role, amplitude, faults == "")
         features = dict(zip(extractors[lead.role], rows, strict=True))
-        measured.append(
-            Measured(lead, features, microvolts, faults, excess, levels[:, -2:].mean(1))
-        )
+        measured.append(Measured(lead, features, microvolts, faults, excess, levels[:, -2:]))
     return measured

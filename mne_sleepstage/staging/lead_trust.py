@@ -13,16 +13,38 @@ _USUAL_POWER_RATIO = 5
 _WINDOW_EPOCHS = 21
 # A lead with less than this share of any plausible amplitude is faint, and not quiet.
 _FAINT = 0.6
+# Densities in 14-22 Hz, in µV²/Hz. The median of a clean lead lies between 0.4 and 4.3: far under
+# that it was filtered, and only above it can it be noisy.
+_FILTERED_DENSITY, _NOISY_DENSITY = 0.1, 5
+# Unfiltered EEG keeps over half of its density from 14-18 to 18-22 Hz, and a filtered lead under this.
+_FILTERED_FALL = 0.3
+# The weight falls with this power of the excess, to an eighth at twice the limit, ...
+_STEEPNESS = 3
+# ... and no further than this, so that a lead that is misjudged keeps a say.
+_LEAST_TRUST = 0.05
+
+
+def _is_band_limited(lead: Measured, level: np.ndarray) -> bool:
+    """Tell whether a lead is quiet because a low-pass filter took its fast activity."""
+    fall = np.median(np.diff(lead.fast_levels[lead.usable]))
+    faint = np.median(level[lead.usable]) < np.log(_FILTERED_DENSITY)
+    return bool(faint or fall < np.log(_FILTERED_FALL))
 
 
 def trust_in_leads(leads: Sequence[Measured]) -> np.ndarray:
-    """Weigh each lead in each epoch: 1, unless it has far more fast activity than the quietest."""
+    """Weigh each lead in each epoch: 1, unless it is noisy, and far more so than a sound lead."""
     levels = np.array(
-        [one.fast_level + 2 * np.log(one.declared_microvolts + 1e-9) for one in leads]
+        [one.fast_levels.mean(1) + 2 * np.log(one.declared_microvolts + 1e-9) for one in leads]
     )
-    sound = np.array([one.usable & (one.excess_gain > _FAINT) for one in leads])
+    sound = np.array(
+        [
+            one.usable & (one.excess_gain > _FAINT and not _is_band_limited(one, level))
+            for one, level in zip(leads, levels, strict=True)
+        ]
+    )
     # Leads of a lower weight join nearby electrodes, and are smaller by about that factor.
     expected = levels - 2 * np.log([[one.lead.weight] for one in leads])
-    excess = levels - np.where(sound, expected, np.inf).min(0) - np.log(_USUAL_POWER_RATIO)
+    quietest = np.where(sound, expected, np.inf).min(0)
+    excess = levels - np.maximum(quietest + np.log(_USUAL_POWER_RATIO), np.log(_NOISY_DENSITY))
     lasting = median_filter(excess.clip(0), (1, _WINDOW_EPOCHS), mode="reflect")
-    return np.exp(-3 * lasting.clip(0, 10))  # an eighth at twice the usual ratio, and never 0
+    return np.maximum(np.exp(-_STEEPNESS * lasting), _LEAST_TRUST)
