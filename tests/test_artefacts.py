@@ -8,9 +8,10 @@ from scipy.interpolate import CubicSpline
 
 from mne_sleepstage import compare, simulate_night, stage
 from mne_sleepstage.signals.bandwidth import with_full_band
-from mne_sleepstage.signals.blocks import Block
+from mne_sleepstage.signals.blocks import Block, bridge_gaps
 from mne_sleepstage.signals.heartbeats import without_heartbeats
 from mne_sleepstage.signals.pops import without_pops
+from mne_sleepstage.signals.quality import sample_statistics
 from mne_sleepstage.signals.sway import without_sway
 from mne_sleepstage.staging.lead_trust import trust_in_leads
 
@@ -37,6 +38,12 @@ def staged(eeg, sfreq=SFREQ, **others):
 
 def trusts(staging):
     return trust_in_leads(staging._evidence.nights[0].of("eeg"))
+
+
+def has_pops(recorded):
+    count, samples = len(recorded) // EPOCH, bridge_gaps(recorded.astype(np.float32))
+    ranges = sample_statistics(recorded, SFREQ, 0, count)[:, :-1]
+    return without_pops(samples, SFREQ, 0, Block(samples, SFREQ, 0, count), ranges) is not samples
 
 
 def cleaned(samples, read_ecg=lambda: None, sfreq=SFREQ):
@@ -81,7 +88,7 @@ def test_a_clean_lead_keeps_its_samples_and_no_ecg_is_read(eeg):
     samples = eeg[64 * EPOCH : 128 * EPOCH].astype(np.float32)
     assert cleaned(samples) is samples
     block = Block(samples, SFREQ, 0, 64)
-    assert without_pops(samples, SFREQ, 0, block) is samples
+    assert not has_pops(samples)
     assert with_full_band(block) is block
     assert without_sway(block) is block
     noise = np.random.default_rng(0).normal(size=16 * EPOCH)
@@ -147,6 +154,22 @@ def test_electrode_pops_change_few_stages(eeg, clean, decay_seconds):
     steps = np.where(rng.random(len(eeg)) < 1.5 / EPOCH, rng.choice([-2e-4, 4e-4], len(eeg)), 0)
     pops = signal.lfilter([0.5, 0.5], [1, -np.exp(-1 / decay_seconds / SFREQ)], steps)
     assert same(staged(eeg + pops), clean) >= 0.93
+
+
+@pytest.mark.parametrize("filler", [np.nan, 0])
+@pytest.mark.parametrize("name", ["009", "025", "028"])
+def test_the_gaps_of_a_real_partial_night_are_no_pops(data, name, filler):
+    samples = np.nan_to_num(1e-6 * np.load(data / f"ucddb_eeg/ucddb{name}.npz")["EEG"], nan=filler)
+    blocks = samples[: len(samples) // (64 * EPOCH) * 64 * EPOCH].reshape(-1, 64 * EPOCH)
+    assert not any(map(has_pops, blocks))
+
+
+def test_pops_are_found_between_gaps_whose_edges_are_none(eeg):
+    epochs = eeg[: 64 * EPOCH].reshape(64, EPOCH) + 3e-4
+    epochs[::3] = 0
+    assert not has_pops(epochs.ravel())
+    epochs[np.arange(64) % 3 > 0, 1000:] += 3e-4 * np.exp(-np.arange(EPOCH - 1000) / 40)
+    assert has_pops(epochs.ravel())
 
 
 def test_sweat_changes_few_stages(eeg, clean):

@@ -68,16 +68,17 @@ def _ecg_channel(raw: BaseRaw) -> str | None:
 
 
 def _clean_block(
-    role: str, samples: np.ndarray, sfreq: float, first: int, n_epochs: int, read_ecg: ReadECG
+    role: str, samples: np.ndarray, sfreq: float, first: int, ranges: np.ndarray, read_ecg: ReadECG
 ) -> tuple[Block, np.ndarray]:
     """Make the block of a lead without heartbeats, pops and sweat, and say what beats it had."""
+    n_epochs = len(ranges)
     block = Block(samples, sfreq, first, n_epochs)
     cleaned, beats = without_heartbeats(samples, sfreq, first, block, read_ecg)
     if cleaned is not samples:
         block = Block(cleaned, sfreq, first, n_epochs)
     if role != "eeg":  # the eyes make steps and sway of their own, and muscle makes spikes
         return block, beats
-    if (mended := without_pops(cleaned, sfreq, first, block)) is not cleaned:
+    if (mended := without_pops(cleaned, sfreq, first, block, ranges)) is not cleaned:
         block = Block(mended, sfreq, first, n_epochs)
     return without_sway(block), beats
 
@@ -139,7 +140,7 @@ def measure(
                     other = np.interp(times, np.arange(len(other)), other)
                 samples = np.subtract(samples, bridge_gaps(other), dtype=np.float32)
             block, beats = _clean_block(
-                lead.role, bridge_gaps(samples), sfreq, first, len(starts), read_ecg
+                lead.role, bridge_gaps(samples), sfreq, first, statistics[:, :-1], read_ecg
             )
             with np.errstate(all="ignore"):  # flat epochs, which are set aside later
                 rows = [extractor(block) for extractor in extractors[lead.role]]
