@@ -11,7 +11,7 @@ from mne_sleepstage.signals.bandwidth import with_full_band
 from mne_sleepstage.signals.blocks import Block, bridge_gaps
 from mne_sleepstage.signals.heartbeats import without_heartbeats
 from mne_sleepstage.signals.pops import without_pops
-from mne_sleepstage.signals.quality import sample_statistics
+from mne_sleepstage.signals.quality import sample_statistics, with_ecg_faults
 from mne_sleepstage.signals.sway import without_sway
 from mne_sleepstage.staging.lead_trust import trust_in_leads
 
@@ -146,6 +146,21 @@ def test_a_lead_that_turns_into_an_ecg_is_unscored_there_or_replaced(eeg, clean)
     found = staged(1e-3 * ecg(len(eeg)) + 0.3 * eeg, **{"C4-A1": eeg})
     assert found.channels["eeg"] == ["C4-A1"]
     np.testing.assert_allclose(found.proba, clean.proba)
+
+
+@pytest.mark.parametrize("tmax", [None, 64 * 30])
+def test_the_clean_start_of_a_lead_that_is_mostly_an_ecg_is_staged(eeg, tmax):
+    spoilt = eeg.copy()
+    spoilt[64 * EPOCH :] = 1.5e-3 * ecg(296 * EPOCH) + 0.1 * eeg[64 * EPOCH :]
+    reasons = stage(make_raw({"C3-A2": spoilt}, SFREQ), tmax=tmax).reasons
+    assert set(reasons[:64]) == {""}
+    assert set(reasons[64:]) == (set() if tmax else {"mostly ECG"})
+
+
+def test_the_noisier_minutes_of_an_ecg_are_one_too_if_they_show_its_beats():
+    beats = np.array([(1e-3, 300)] * 17 + [(1e-3, 25), (3e-5, 9), (0, 0)])
+    faults = with_ecg_faults("eeg", np.full(20, "", object), np.full(20, 2e-5), beats)
+    assert faults.tolist() == ["mostly ECG"] * 18 + [""] * 2
 
 
 @pytest.mark.parametrize("decay_seconds", [0.15, 1])

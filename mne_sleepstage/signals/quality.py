@@ -28,6 +28,9 @@ _POWER_LAW_MISFIT = 5
 # larger than any that reach the head, or have less between them than any EEG has above 12 Hz.
 _ONLY_ECG, _MAYBE_ONLY_ECG = 200, 40
 _ECG_MICROVOLTS, _QUIETEST_EEG_MICROVOLTS = 700, 1.5
+# In a lead that is an ECG for this share of the time, the noisier minutes are one too, if their
+# beats are still this prominent. Minutes with fainter beats, or none, may be EEG.
+_MOSTLY_ECG, _NOISY_ECG = 0.75, 15
 
 
 def sample_statistics(samples: np.ndarray, sfreq: float, first: int, n_epochs: int) -> np.ndarray:
@@ -140,8 +143,8 @@ def with_ecg_faults(
     nothing_between = (beat_microvolts < _QUIETEST_EEG_MICROVOLTS * prominence) & (role == "eeg")
     ecg = (prominence > _ONLY_ECG) | ((prominence > _MAYBE_ONLY_ECG) & (huge | nothing_between))
     recorded = ~np.isin(faults, ("missing", "marked bad"))
-    if ecg[recorded].sum() > 0.75 * recorded.sum():  # the noisier minutes of an ECG are no better
-        ecg[:] = True
+    if ecg[recorded].sum() > _MOSTLY_ECG * recorded.sum():
+        ecg |= prominence > _NOISY_ECG
     return np.where(ecg & recorded, "mostly ECG", faults)
 
 
