@@ -158,11 +158,9 @@ def measure(
     for lead, table, kept in zip(leads, tables, _kept_epochs(leads, tables, part), strict=True):
         statistics, levels, amplitude, beats, *rows = table
         marks = bad_spans(raw, lead.channels)
-        own = quality.epoch_faults(
-            lead.role, statistics[kept], levels[kept], amplitude[kept], onsets[kept], marks
-        )
         faults = np.full(len(onsets), FOREIGN, object)
-        faults[kept] = quality.with_ecg_faults(lead.role, own, amplitude[kept], beats[kept])
+        columns = (column[kept] for column in (statistics, levels, amplitude, beats, onsets))
+        faults[kept] = quality.lead_faults(lead.role, marks, *columns)
         microvolts, excess = quality.in_microvolts(lead.role, amplitude, faults == "")
         features = dict(zip(extractors[lead.role], rows, strict=True))
         measured.append(Measured(lead, features, microvolts, faults, excess, levels[:, -2:]))

@@ -148,6 +148,24 @@ def with_ecg_faults(
     return np.where(ecg & recorded, "mostly ECG", faults)
 
 
+def lead_faults(
+    role: str,
+    bad_spans: np.ndarray,
+    statistics: np.ndarray,
+    levels: np.ndarray,
+    amplitude: np.ndarray,
+    beats: np.ndarray,
+    onsets: np.ndarray,
+) -> np.ndarray:
+    """Give `epoch_faults` together with those of an ECG, beside which EEG would look flat."""
+    columns = statistics, levels, amplitude, onsets
+    faults = with_ecg_faults(role, epoch_faults(role, *columns, bad_spans), amplitude, beats)
+    rest = faults != "mostly ECG"
+    if rest.any() and not rest.all():
+        faults[rest] = epoch_faults(role, *(column[rest] for column in columns), bad_spans)
+    return faults
+
+
 def _typical(values: np.ndarray) -> float:
     """Give the median of the values that are more than rounding errors."""
     ordered = np.sort(values[:: len(values) // 5000 + 1])
