@@ -204,9 +204,11 @@ def test_a_noisy_lead_does_not_outvote_a_good_one(eeg, clean):
 
 
 @pytest.mark.parametrize("hertz", [8, 12, 15, 18])
-def test_a_low_passed_lead_takes_no_vote_from_a_clean_one(eeg, hertz):
+def test_a_low_passed_lead_takes_no_vote_from_a_clean_one(eeg, clean, hertz):
     filtered = signal.sosfiltfilt(signal.butter(4, hertz, fs=SFREQ, output="sos"), eeg)
-    assert (trusts(staged(eeg, **{"C4-A1": filtered})) == 1).all()
+    found = staged(eeg, **{"C4-A1": filtered})
+    assert sorted(trusts(found).min(1)) == [0.1, 1]
+    assert same(found, clean) >= 0.96
 
 
 def test_a_clean_lead_is_not_noisy_beside_a_smaller_one(eeg):
@@ -214,10 +216,10 @@ def test_a_clean_lead_is_not_noisy_beside_a_smaller_one(eeg):
 
 
 @pytest.mark.parametrize(
-    "slowed",
-    [lambda raw: raw.resample(50), lambda raw: raw.filter(0.3, 20)],
+    ("slowed", "least"),
+    [(lambda raw: raw.resample(50), 0.8), (lambda raw: raw.filter(0.3, 20), 0.77)],
     ids=["50 Hz", "20 Hz"],
 )
-def test_slow_and_filtered_recordings_lose_little(real_night, slowed):
+def test_slow_and_filtered_recordings_lose_little(real_night, slowed, least):
     raw, stages = real_night
-    assert compare(stages, stage(slowed(raw))).kappa > 0.77
+    assert compare(stages, stage(slowed(raw))).kappa > least

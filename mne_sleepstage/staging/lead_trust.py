@@ -22,6 +22,8 @@ _FILTERED_FALL = 0.3
 _STEEPNESS = 3
 # ... and no further than this, so that a lead that is misjudged keeps a say.
 _LEAST_TRUST = 0.05
+# A filtered lead lacks the muscle and arousal that a clean one beside it shows, and only breaks ties.
+_FILTERED_TRUST = 0.1
 
 
 def _is_band_limited(lead: Measured, level: np.ndarray) -> bool:
@@ -32,19 +34,17 @@ def _is_band_limited(lead: Measured, level: np.ndarray) -> bool:
 
 
 def trust_in_leads(leads: Sequence[Measured]) -> np.ndarray:
-    """Weigh each lead in each epoch: 1, unless it is noisy, and far more so than a sound lead."""
+    """Weigh each lead in each epoch: 1, unless it is noisy or filtered beside a sound one."""
     levels = np.array(
         [one.fast_levels.mean(1) + 2 * np.log(one.declared_microvolts + 1e-9) for one in leads]
     )
-    sound = np.array(
-        [
-            one.usable & (one.excess_gain > _FAINT and not _is_band_limited(one, level))
-            for one, level in zip(leads, levels, strict=True)
-        ]
-    )
+    filtered = np.array(list(map(_is_band_limited, leads, levels)))[:, None]
+    sound = np.array([one.usable & (one.excess_gain > _FAINT) for one in leads]) & ~filtered
     # Leads of a lower weight join nearby electrodes, and are smaller by about that factor.
     expected = levels - 2 * np.log([[one.lead.weight] for one in leads])
     quietest = np.where(sound, expected, np.inf).min(0)
     excess = levels - np.maximum(quietest + np.log(_USUAL_POWER_RATIO), np.log(_NOISY_DENSITY))
     lasting = median_filter(excess.clip(0), (1, _WINDOW_EPOCHS), mode="reflect")
-    return np.maximum(np.exp(-_STEEPNESS * lasting), _LEAST_TRUST)
+    trust = np.maximum(np.exp(-_STEEPNESS * lasting), _LEAST_TRUST)
+    clean = median_filter(quietest < np.log(_NOISY_DENSITY), _WINDOW_EPOCHS, mode="reflect")
+    return np.where(filtered & clean, np.minimum(trust, _FILTERED_TRUST), trust)
