@@ -7,6 +7,7 @@ from scipy import signal
 
 from mne_sleepstage import compare, simulate_night, stage
 from mne_sleepstage.staging import stage_mix
+from mne_sleepstage.staging.night import Night, split_nights
 
 RELEASED = Path(__file__).parent / "released/0.1.0"
 EPOCH = 30 * 128
@@ -76,6 +77,12 @@ def test_a_part_of_several_days_keeps_only_its_own_night(real_night):
     assert [len(one._evidence.nights) for one in (whole, part)] == [2, 1]
     np.testing.assert_array_equal(part.proba, whole.proba[1700:1720])
     assert part.explain(3).votes.equals(whole.explain(1703).votes)
+
+
+@pytest.mark.parametrize(("epochs", "n_nights"), [(80, 1), (400, 2)])
+def test_two_sleeps_of_one_length_are_two_nights_only_if_they_are_long(epochs, n_nights):
+    asleep = np.repeat([0.0, 1, 0, 1, 0], [50, epochs, 400, epochs, 50])
+    assert len(split_nights(Night((), np.ones(len(asleep), bool)), asleep)) == n_nights
 
 
 def test_a_part_off_the_grid_has_context_too(raw):

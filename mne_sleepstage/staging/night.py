@@ -165,7 +165,7 @@ def split_nights(night: Night, asleep: np.ndarray) -> list[Night]:
     if not len(periods) or len(night) < 4 * _HOUR:
         return [night]
     # A nap is scaled with the night next to it.
-    periods = periods[slept >= min(2.5 * _HOUR, slept.max())]
+    periods = periods[(slept >= 2.5 * _HOUR) | (np.arange(len(slept)) == slept.argmax())]
     cuts = [0, *((periods[1:, 0] + periods[:-1, 1]) // 2), len(night)]
     nights = []
     for (first, last), (start, stop) in zip(pairwise(cuts), periods, strict=True):
