@@ -13,11 +13,19 @@ from .blocks import FRAME_FREQS, WELCH_FREQS, Block, ramp
 # The band, in Hz, that lies above spindles and below any usual filter.
 _ANCHOR = (WELCH_FREQS >= 15) & (WELCH_FREQS <= 18)
 _THETA = (WELCH_FREQS >= 4) & (WELCH_FREQS < 8)
+# The highest band that the experts read.
 _TOP = WELCH_FREQS >= 27.5
 # A band that is weaker than usual by more than this factor in amplitude is lost. In deep sleep,
 # unfiltered EEG is weaker by a factor of up to 3.
 _LARGEST_GAIN = 10
+# Gains apply from within the anchor upwards, in Hz, so that spindles stay as they are.
+_LOWEST_RAISED = 17
+# The stand-in starts two bins below the last that can be raised, and below `_TOP`, in Hz.
+_CUTOFF_MARGIN, _HIGHEST_CUTOFF = 0.4, 27
+# The band that is repeated is narrow enough to stay above spindles under a filter at 20 Hz.
 _REPEATED_HERTZ = 5
+# Edges fade over this many Hz. Sharp ones would spread a frame's ends over its epochs.
+_FADE_HERTZ = 0.3
 # The anchor's density over theta's in a usual epoch. The larger it is, the flatter the spectrum
 # goes on, by a factor in power within these limits.
 _USUAL_ANCHOR_TO_THETA, _FLATNESS_LIMITS = 0.12, (0.3, 3)
@@ -32,9 +40,8 @@ def _usual_fall(freqs: np.ndarray) -> np.ndarray:
 def _repeated(spectra: np.ndarray, cutoff: float) -> np.ndarray:
     """Fill each frame's spectrum above `cutoff` with copies of the band below it."""
     start, stop = np.searchsorted(FRAME_FREQS, [cutoff - _REPEATED_HERTZ, cutoff])
-    # Sharp edges would spread a frame's ends over its epochs.
     hertz = FRAME_FREQS[: stop - start]
-    band = spectra[:, start:stop] * ramp(0, 0.3, np.minimum(hertz, hertz[::-1]))
+    band = spectra[:, start:stop] * ramp(0, _FADE_HERTZ, np.minimum(hertz, hertz[::-1]))
     copies = np.zeros_like(spectra)
     copies[:, stop:] = band[:, np.arange(spectra.shape[1] - stop) % (stop - start)]
     return copies
@@ -52,10 +59,10 @@ def with_full_band(block: Block) -> Block:
     density = np.median(live, axis=0) + 1e-30
     anchor = density[_ANCHOR].mean()
     to_anchor = np.sqrt(anchor / density)
-    gains = np.where(WELCH_FREQS > 17, to_anchor * _usual_fall(WELCH_FREQS), 1).clip(1)
-    cutoff = min(WELCH_FREQS[gains <= _LARGEST_GAIN][-1] - 0.4, 27)
+    gains = np.where(WELCH_FREQS > _LOWEST_RAISED, to_anchor * _usual_fall(WELCH_FREQS), 1).clip(1)
+    cutoff = min(WELCH_FREQS[gains <= _LARGEST_GAIN][-1] - _CUTOFF_MARGIN, _HIGHEST_CUTOFF)
     kept = np.interp(FRAME_FREQS, WELCH_FREQS, gains.clip(1, _LARGEST_GAIN))
-    kept *= ramp(cutoff + 0.3, cutoff)
+    kept *= ramp(cutoff + _FADE_HERTZ, cutoff)
 
     source = (WELCH_FREQS > cutoff - _REPEATED_HERTZ) & (WELCH_FREQS <= cutoff)
     anchors = (block.welch * to_anchor**2)[:, source].mean(1)

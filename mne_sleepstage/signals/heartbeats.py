@@ -52,18 +52,42 @@ _BEAT_SECONDS = np.array([0.25, 0.55])
 _HARMLESS_PROMINENCE = 8
 # Only beside beats this prominent could ectopic ones be told from vertex waves.
 _PROMINENT = 15
+# The screen reads this many windows of an epoch, its first half, to cost a clean lead little.
+_SCREENED_WINDOWS = 10
+# The rhythm is measured in steps of 0.05 s, from the shortest time between two beats on.
+_RHYTHM_STEP, _SHORTEST_LAG = 5, 6
+# Beats and their T waves fill over half of the quarter seconds, so the background is this quantile.
+_BACKGROUND_QUANTILE = 0.3
+# Whitening raises no frequency under this share of the strongest: a filter has removed it.
+_WHITENING_FLOOR = 0.2
+# A band ends below the anti-alias filter, at this share of the rate, and fades over this many Hz.
+_HIGHEST_SHARE_OF_RATE, _FADE_HERTZ = 0.47, 3
+# T waves and noise between the beats are under this share of the height of a sure beat.
+_LOWEST_BEAT = 0.4
+# Breathing and posture at most double a beat; what is larger is a movement.
+_LARGEST_BEAT = 2
+# The seconds at either end of a beat that give its baseline.
+_BASELINE_SECONDS = 0.03
+# The seconds from the R peak over which even a wide QRS fades out.
+_QRS_FADE_SECONDS = (0.12, 0.08)
+# An ECG times the beats if they show this share as clearly as those that the lead finds itself.
+_ECG_FIT = 0.8
+# A window is flat under this share of the deviation of the larger ones.
+_FLAT, _LARGER_QUANTILE = 0.03, 0.9
 
 
 def _squared_slopes(block: Block) -> np.ndarray:
     """Give those of each epoch's first half, shape (n_epochs, n_windows, n_samples)."""
     size = round(_WINDOW_SECONDS * SFREQ)
-    slopes = np.diff(block.narrow[:, : 10 * size + 1]).reshape(block.n_epochs, -1, size)
+    slopes = np.diff(block.narrow[:, : _SCREENED_WINDOWS * size + 1]).reshape(
+        block.n_epochs, -1, size
+    )
     return np.square(slopes, out=slopes)
 
 
 def _repeats(slopes: np.ndarray) -> np.ndarray:
     """Give the autocorrelation of each epoch's slopes, in steps of 0.05 s over one window."""
-    step = 5
+    step = _RHYTHM_STEP
     envelope = np.sqrt(np.einsum("ijk->ij", slopes.reshape(len(slopes), -1, step)))
     envelope -= envelope.mean(1, keepdims=True)
     repeats = fft.irfft(np.abs(fft.rfft(envelope)) ** 2)[:, : slopes.shape[2] // step + 1]
@@ -78,7 +102,7 @@ def _suspect_stretches(block: Block) -> Iterator[np.ndarray]:
     for epochs in np.array_split(np.arange(block.n_epochs), n_stretches):
         spikiness = slopes.shape[2] * np.sort(spikes[epochs], axis=None)[spikes[epochs].size // 2]
         curve = repeats[epochs].mean(0)
-        rhythm = (curve - np.minimum.accumulate(curve))[6:].max()  # its rise after 0.3 s or more
+        rhythm = (curve - np.minimum.accumulate(curve))[_SHORTEST_LAG:].max()
         both = spikiness > _SPIKY and rhythm > _RHYTHMIC
         if both or spikiness > _VERY_SPIKY or rhythm > _VERY_RHYTHMIC:
             yield epochs
@@ -90,10 +114,10 @@ def _background(samples: np.ndarray, sfreq: float, freqs: np.ndarray) -> np.ndar
     slopes = np.diff(samples)  # whose spectrum is flat enough for so short a window
     windows = slopes[: len(slopes) // size * size].reshape(-1, size)
     windows = windows[np.ptp(windows, axis=1) > 0] if slopes.any() else windows
-    levels = np.quantile(np.abs(fft.rfft(windows * np.hanning(size)))[:, 1:11], 0.3, axis=0)
+    spectra = np.abs(fft.rfft(windows * np.hanning(size)))[:, 1:11]  # 4 to 40 Hz
+    levels = np.quantile(spectra, _BACKGROUND_QUANTILE, axis=0)
     centres = np.arange(1, len(levels) + 1) * sfreq / size
-    # What a low-pass filter has removed stays removed.
-    levels = np.maximum(levels, 0.2 * levels.max() + 1e-30)
+    levels = np.maximum(levels, _WHITENING_FLOOR * levels.max() + 1e-30)
     return np.interp(freqs, centres, levels / np.sin(np.pi * centres / sfreq))
 
 
@@ -103,9 +127,9 @@ def _band(
     """Keep a band, at the timing rate. Whitening lets no rhythm outweigh the QRS."""
     size = fft.next_fast_len(len(samples), real=True)
     level = samples - np.linspace(samples[0], samples[-1], len(samples), dtype=samples.dtype)
-    low, top = band[0], min(band[1], 0.47 * sfreq)
+    low, top = band[0], min(band[1], _HIGHEST_SHARE_OF_RATE * sfreq)
     freqs = np.arange(int(top * size / sfreq)) * sfreq / size
-    gain = ramp(low / 2, low, freqs) * ramp(top, top - 3, freqs) * _TIMING_SFREQ / sfreq
+    gain = ramp(low / 2, low, freqs) * ramp(top, top - _FADE_HERTZ, freqs) * _TIMING_SFREQ / sfreq
     if whiten:
         gain /= _background(samples, sfreq, freqs)
     spectrum = fft.rfft(level, size)[: len(freqs)] * gain.astype(np.float32)
@@ -155,8 +179,7 @@ def _own_beats(trace: np.ndarray, per_second: float = _FEWEST_BEATS) -> np.ndarr
     sure = peaks[match[peaks] > _SURE_HEIGHT]
     if len(sure) < fewest:
         return peaks[:0]
-    # T waves and noise between the beats are far lower than they are.
-    return peaks[match[peaks] > 0.4 * np.median(match[sure])]
+    return peaks[match[peaks] > _LOWEST_BEAT * np.median(match[sure])]
 
 
 def _beat_times(trace: np.ndarray, peaks: np.ndarray) -> np.ndarray:
@@ -176,7 +199,7 @@ def _fitted_beats(
     nearest = np.round(times * sfreq).astype(int)
     windows = nearest[:, None] + np.arange(before + after)  # in the padded samples
     beats = np.pad(samples, (before, after + 1), "edge")[windows].astype(float)
-    edge = max(round(0.03 * sfreq), 1)
+    edge = max(round(_BASELINE_SECONDS * sfreq), 1)
     beats -= np.linspace(beats[:, :edge].mean(1), beats[:, -edge:].mean(1), before + after, axis=1)
 
     # A beat's samples depend on its size, and on where between two samples it falls.
@@ -187,7 +210,7 @@ def _fitted_beats(
     usual, *by_fraction = np.linalg.lstsq(design * weights, beats * weights)[0]
     # Away from the steep QRS the fraction changes nothing, and one plain average is less noisy.
     (plain,) = np.linalg.lstsq(design[:, :1] * weights, beats * weights)[0]
-    in_qrs = ramp(0.12, 0.08, np.abs(np.arange(-before, after) / sfreq))
+    in_qrs = ramp(*_QRS_FADE_SECONDS, np.abs(np.arange(-before, after) / sfreq))
     shapes = np.array([plain + in_qrs * (usual - plain), *(in_qrs * by_fraction)])
     total = np.bincount(windows.ravel(), (design @ shapes).ravel(), before + len(samples))
     return total[before : before + len(samples)], float(np.ptp(shapes[0]))
@@ -196,7 +219,7 @@ def _fitted_beats(
 def _sizes(trace: np.ndarray, peaks: np.ndarray) -> np.ndarray:
     """Give the size of each beat beside the usual one."""
     match = _matched(trace, peaks)[peaks]
-    return (match / max(np.median(match), 1e-30)).clip(0, 2)
+    return (match / max(np.median(match), 1e-30)).clip(0, _LARGEST_BEAT)
 
 
 def _heights(trace: np.ndarray, peaks: np.ndarray) -> np.ndarray:
@@ -215,7 +238,8 @@ def _usual_beats(
         known = _own_beats(clear)
         # The ECG serves if the lead shows its beats, and about as many as it shows by itself.
         shown = _heights(trace, known)
-        if shown.sum() > max(_FAINTEST_HEIGHT * len(known), 0.8 * _heights(trace, peaks).sum()):
+        own = _heights(trace, peaks)
+        if shown.sum() > max(_FAINTEST_HEIGHT * len(known), _ECG_FIT * own.sum()):
             peaks, timing = known, clear
     if not len(peaks):
         return np.zeros(len(samples)), 0
@@ -236,7 +260,9 @@ def _ectopic_beats(rest: np.ndarray, sfreq: float, usual_size: float) -> np.ndar
 def _fast_deviation(samples: np.ndarray, sfreq: float) -> float:
     """Give the usual deviation of fast activity, leaving out the seconds that are flat or missing."""
     by_window = _deviations(_band(samples, sfreq, _FAST_BAND, whiten=False))
-    return float(np.median(by_window[by_window >= 0.03 * np.quantile(by_window, 0.9)]))
+    return float(
+        np.median(by_window[by_window >= _FLAT * np.quantile(by_window, _LARGER_QUANTILE)])
+    )
 
 
 def without_heartbeats(
