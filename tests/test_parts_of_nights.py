@@ -36,6 +36,8 @@ def test_a_part_gets_the_stages_that_it_has_within_the_whole(real_night, tmin, t
 
 def junk(kind, n_epochs):
     """What an amplifier records from an electrode that is off or loose."""
+    if not n_epochs:
+        return np.empty(0)
     rng, size = np.random.default_rng(0), n_epochs * EPOCH
     coloured = signal.lfilter([1], [1, -0.95], rng.normal(size=size))
     varying = coloured * rng.lognormal(0, 1, size // 128).repeat(128)
@@ -44,10 +46,22 @@ def junk(kind, n_epochs):
         "quiet and varying": 3e-7 * varying,
         "loud with hum": 5e-5 * varying + 1e-3 * np.sin(2 * np.pi * 50 / 128 * np.arange(size)),
         "as large as EEG": 3e-6 * coloured,
+        "like small EEG": 6e-6 * varying / varying.std(),
+        "like large EEG": 1.3e-4 * varying / varying.std(),
     }[kind]
 
 
-@pytest.mark.parametrize("kind", ["quiet", "quiet and varying", "loud with hum", "as large as EEG"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "quiet",
+        "quiet and varying",
+        "loud with hum",
+        "as large as EEG",
+        "like small EEG",
+        "like large EEG",
+    ],
+)
 @pytest.mark.parametrize(
     ("epochs", "before", "after"),
     [(slice(822), 0, 1644), (slice(822), 900, 0), (slice(300, 340), 0, 120)],

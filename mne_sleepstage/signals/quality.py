@@ -15,15 +15,20 @@ AMPLITUDES = {"eeg": (15, 12, 45), "eog": (20, 7, 100), "emg": (6, 0.3, 100)}
 _EDGES = (0.8, 2, 4, 6, 8, 11, 14, 18, 22)
 _BINS = [(WELCH_FREQS >= low) & (WELCH_FREQS < high) for low, high in pairwise(_EDGES)]
 _AVERAGE = np.array([bins / bins.sum() for bins in _BINS], np.float32).T
-_POWER_LAWS = np.log(WELCH_FREQS ** -np.arange(-0.5, 3, 0.02)[:, None] @ _AVERAGE)
+_EXPONENTS = np.arange(-0.5, 3, 0.02)
+_POWER_LAWS = np.log(WELCH_FREQS ** -_EXPONENTS[:, None] @ _AVERAGE)
 # How much each band's log level scatters in Gaussian noise.
 _SCATTER = np.sqrt(0.28 / np.sum(_BINS, axis=1))
 # Deep sleep passes for coloured noise for some minutes, but not for this many epochs.
 _SHORTEST_NOISE, _NOISE_WINDOW = 30, 120
-# Over half an hour, the band levels of an EEG vary by more than this many times chance, ...
+# Over half an hour, the band levels of an EEG vary by more than this many times chance.
 _SHAPE_WINDOW, _STEADY_LEVELS = 60, 1.0
-# ... and its mean lies further than this many times chance from any power law.
+# Noise that swells and fades still keeps the shape of its spectrum within this many times chance, ...
+_STEADY_SHAPE = 2
+# ... and its mean within this many times chance of a power law. EEG as steady is beyond twice that.
 _POWER_LAW_MISFIT = 5
+# The Hz below which such a power law may level off, as behind a filter.
+_KNEES = (0, 0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 8)
 # Heartbeats this prominent are all that a lead holds: whatever their size, or if they are also
 # larger than any that reach the head, or have less between them than any EEG has above 12 Hz.
 _ONLY_ECG, _MAYBE_ONLY_ECG = 200, 40
@@ -76,18 +81,28 @@ def _is_noise(levels: np.ndarray, amplitude: np.ndarray) -> np.ndarray:
     return noise | fill(np.column_stack([starts, starts + size]), len(levels))
 
 
+def _shapes(levels: np.ndarray) -> np.ndarray:
+    """Give band levels about their own mean, in units of their scatter by chance."""
+    return (levels - np.average(levels, axis=-1, weights=_SCATTER**-2, keepdims=True)) / _SCATTER
+
+
 def is_featureless(levels: np.ndarray, amplitude: np.ndarray) -> np.ndarray:
-    """Mark the half hours whose spectrum is as steady as noise, or follows a power law.
+    """Mark the half hours that are as steady as noise, or keep the smooth spectrum of one.
 
     This is quicker to suspect noise than `_is_noise`, and so judges only context.
     """
     if len(levels) < _SHAPE_WINDOW:
         return np.zeros(len(levels), bool)
-    absolute = levels + 2 * np.log(np.maximum(amplitude, 1e-30))[:, None]
-    windows = sliding_window_view(absolute, _SHAPE_WINDOW, axis=0)
-    steady = (windows.var(2) / _SCATTER**2).mean(1) < _STEADY_LEVELS
-    misfit = _misfit(windows.mean(2)[:, None] - _POWER_LAWS).min(1)
-    starts = np.flatnonzero(steady | (misfit < _POWER_LAW_MISFIT / _SHAPE_WINDOW))
+    absolute = (levels + 2 * np.log(np.maximum(amplitude, 1e-30))[:, None]) / _SCATTER
+    noise = sliding_window_view(absolute, _SHAPE_WINDOW, axis=0).var(2).mean(1) < _STEADY_LEVELS
+    shapes = sliding_window_view(_shapes(levels), _SHAPE_WINDOW, axis=0)
+    if (steady := ~noise & (shapes.var(2).mean(1) < _STEADY_SHAPE)).any():
+        means = shapes[steady].mean(2)
+        slopes = (np.hypot(WELCH_FREQS, knee) ** -_EXPONENTS[:, None] for knee in _KNEES)
+        smooth = _shapes(np.log(np.vstack([slope @ _AVERAGE for slope in slopes])))
+        distances = (means**2).sum(1) + ((smooth**2).sum(1) - 2 * means @ smooth.T).min(1)
+        noise[steady] = distances / len(_SCATTER) < _POWER_LAW_MISFIT / _SHAPE_WINDOW
+    starts = np.flatnonzero(noise)
     return fill(np.column_stack([starts, starts + _SHAPE_WINDOW]), len(levels))
 
 
