@@ -173,11 +173,13 @@ def lead_faults(
     onsets: np.ndarray,
 ) -> np.ndarray:
     """Give `epoch_faults` together with those of an ECG, beside which EEG would look flat."""
-    columns = statistics, levels, amplitude, onsets
-    faults = with_ecg_faults(role, epoch_faults(role, *columns, bad_spans), amplitude, beats)
+    faults = epoch_faults(role, statistics, levels, amplitude, onsets, bad_spans)
+    faults = with_ecg_faults(role, faults, amplitude, beats)
     rest = faults != "mostly ECG"
     if rest.any() and not rest.all():
-        faults[rest] = epoch_faults(role, *(column[rest] for column in columns), bad_spans)
+        faults[rest] = epoch_faults(
+            role, statistics[rest], levels[rest], amplitude[rest], onsets[rest], bad_spans
+        )
     return faults
 
 
