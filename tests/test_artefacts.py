@@ -163,7 +163,7 @@ def test_the_noisier_minutes_of_an_ecg_are_one_too_if_they_show_its_beats():
     assert faults.tolist() == ["mostly ECG"] * 18 + [""] * 2
 
 
-@pytest.mark.parametrize("decay_seconds", [0.15, 1])
+@pytest.mark.parametrize("decay_seconds", [0.03, 0.15, 1])
 def test_electrode_pops_change_few_stages(eeg, clean, decay_seconds):
     rng = np.random.default_rng(2)
     steps = np.where(rng.random(len(eeg)) < 1.5 / EPOCH, rng.choice([-2e-4, 4e-4], len(eeg)), 0)

@@ -13,8 +13,8 @@ from .blocks import SFREQ, Block
 _SUDDEN = 9
 # ... and the step is this many times the lead's usual deviation, which is that of its quieter epochs.
 _LARGE, _QUIET_QUANTILE = 4, 0.25
-# A spike has come back after twice its rise, and a step still has this share of its height.
-_LASTING = 0.5
+# A spike has come back after twice its rise, and a pop that decays in 20 ms keeps over this share.
+_LASTING = 0.2
 # A second is flat under this share of the range of the lead's larger seconds.
 _FLAT, _LARGER_QUANTILE = 0.03, 0.9
 # Signal that stops or resumes makes a step, and filters ring for this many seconds around it.
@@ -24,8 +24,8 @@ _RISE_SECONDS = 0.025
 # Movements make a step now and then, and are evidence of wake. A loose electrode pops in at
 # least this many epochs of a block, and this share of them.
 _FEWEST_EPOCHS, _LEAST_SHARE = 4, 0.25
-# The time constants of usual amplifiers, and how long a decay stands out from the EEG.
-_DECAY_SECONDS, _FIT_SECONDS = np.geomspace(0.05, 2, 12), 1.5
+# The time constants of usual electrodes and amplifiers, and how long a decay stands out from the EEG.
+_DECAY_SECONDS, _FIT_SECONDS = np.geomspace(0.025, 2, 14), 1.5
 # After this many time constants, under 1 % of a step is left.
 _DECAYED = 5
 
