@@ -8,10 +8,12 @@ from scipy.interpolate import CubicSpline
 
 from mne_sleepstage import compare, simulate_night, stage
 from mne_sleepstage.signals.bandwidth import with_full_band
-from mne_sleepstage.signals.blocks import Block
+from mne_sleepstage.signals.blocks import Block, bridge_gaps
 from mne_sleepstage.signals.heartbeats import without_heartbeats
 from mne_sleepstage.signals.pops import without_pops
+from mne_sleepstage.signals.quality import sample_statistics, with_ecg_faults
 from mne_sleepstage.signals.sway import without_sway
+from mne_sleepstage.staging.lead_trust import trust_in_leads
 
 SFREQ = 128
 EPOCH = 30 * SFREQ
@@ -32,6 +34,16 @@ def ecg(n_times, shape="rS", interval=(0.8, 0.95), sfreq=SFREQ):
 
 def staged(eeg, sfreq=SFREQ, **others):
     return stage(make_raw({"C3-A2": eeg, **others}, sfreq), annotate=False)
+
+
+def trusts(staging):
+    return trust_in_leads(staging._evidence.nights[0].of("eeg"))
+
+
+def has_pops(recorded):
+    count, samples = len(recorded) // EPOCH, bridge_gaps(recorded.astype(np.float32))
+    ranges = sample_statistics(recorded, SFREQ, 0, count)[:, :-1]
+    return without_pops(samples, SFREQ, 0, Block(samples, SFREQ, 0, count), ranges) is not samples
 
 
 def cleaned(samples, read_ecg=lambda: None, sfreq=SFREQ):
@@ -76,7 +88,7 @@ def test_a_clean_lead_keeps_its_samples_and_no_ecg_is_read(eeg):
     samples = eeg[64 * EPOCH : 128 * EPOCH].astype(np.float32)
     assert cleaned(samples) is samples
     block = Block(samples, SFREQ, 0, 64)
-    assert without_pops(samples, SFREQ, 0, block) is samples
+    assert not has_pops(samples)
     assert with_full_band(block) is block
     assert without_sway(block) is block
     noise = np.random.default_rng(0).normal(size=16 * EPOCH)
@@ -136,12 +148,43 @@ def test_a_lead_that_turns_into_an_ecg_is_unscored_there_or_replaced(eeg, clean)
     np.testing.assert_allclose(found.proba, clean.proba)
 
 
-@pytest.mark.parametrize("decay_seconds", [0.15, 1])
+@pytest.mark.parametrize("tmax", [None, 64 * 30])
+def test_the_clean_start_of_a_lead_that_is_mostly_an_ecg_is_staged(eeg, tmax):
+    spoilt = eeg.copy()
+    spoilt[64 * EPOCH :] = 1.5e-3 * ecg(296 * EPOCH) + 0.1 * eeg[64 * EPOCH :]
+    reasons = stage(make_raw({"C3-A2": spoilt}, SFREQ), tmax=tmax).reasons
+    assert set(reasons[:64]) == {""}
+    assert set(reasons[64:]) == (set() if tmax else {"mostly ECG"})
+
+
+def test_the_noisier_minutes_of_an_ecg_are_one_too_if_they_show_its_beats():
+    beats = np.array([(1e-3, 300)] * 17 + [(1e-3, 25), (3e-5, 9), (0, 0)])
+    faults = with_ecg_faults("eeg", np.full(20, "", object), np.full(20, 2e-5), beats)
+    assert faults.tolist() == ["mostly ECG"] * 18 + [""] * 2
+
+
+@pytest.mark.parametrize("decay_seconds", [0.03, 0.15, 1])
 def test_electrode_pops_change_few_stages(eeg, clean, decay_seconds):
     rng = np.random.default_rng(2)
     steps = np.where(rng.random(len(eeg)) < 1.5 / EPOCH, rng.choice([-2e-4, 4e-4], len(eeg)), 0)
     pops = signal.lfilter([0.5, 0.5], [1, -np.exp(-1 / decay_seconds / SFREQ)], steps)
     assert same(staged(eeg + pops), clean) >= 0.93
+
+
+@pytest.mark.parametrize("filler", [np.nan, 0])
+@pytest.mark.parametrize("name", ["009", "025", "028"])
+def test_the_gaps_of_a_real_partial_night_are_no_pops(data, name, filler):
+    samples = np.nan_to_num(1e-6 * np.load(data / f"ucddb_eeg/ucddb{name}.npz")["EEG"], nan=filler)
+    blocks = samples[: len(samples) // (64 * EPOCH) * 64 * EPOCH].reshape(-1, 64 * EPOCH)
+    assert not any(map(has_pops, blocks))
+
+
+def test_pops_are_found_between_gaps_whose_edges_are_none(eeg):
+    epochs = eeg[: 64 * EPOCH].reshape(64, EPOCH) + 3e-4
+    epochs[::3] = 0
+    assert not has_pops(epochs.ravel())
+    epochs[np.arange(64) % 3 > 0, 1000:] += 3e-4 * np.exp(-np.arange(EPOCH - 1000) / 40)
+    assert has_pops(epochs.ravel())
 
 
 def test_sweat_changes_few_stages(eeg, clean):
@@ -155,14 +198,28 @@ def test_a_noisy_lead_does_not_outvote_a_good_one(eeg, clean):
     rng = np.random.default_rng(3)
     noise = signal.lfilter([1], [1, -0.7], rng.normal(0, 3e-5, len(eeg)))
     noisy = eeg + noise * rng.lognormal(0, 0.7, len(eeg) // 384).repeat(384)
-    assert same(staged(eeg, **{"C4-A1": noisy}), clean) >= 0.96
+    found = staged(eeg, **{"C4-A1": noisy})
+    assert same(found, clean) >= 0.96
+    assert sorted(trusts(found).min(1)) == [0.05, 1]
+
+
+@pytest.mark.parametrize("hertz", [8, 12, 15, 18])
+def test_a_low_passed_lead_takes_no_vote_from_a_clean_one(eeg, clean, hertz):
+    filtered = signal.sosfiltfilt(signal.butter(4, hertz, fs=SFREQ, output="sos"), eeg)
+    found = staged(eeg, **{"C4-A1": filtered})
+    assert sorted(trusts(found).min(1)) == [0.1, 1]
+    assert same(found, clean) >= 0.96
+
+
+def test_a_clean_lead_is_not_noisy_beside_a_smaller_one(eeg):
+    assert (trusts(staged(eeg, **{"C4-A1": 0.4 * eeg})) == 1).all()
 
 
 @pytest.mark.parametrize(
-    "slowed",
-    [lambda raw: raw.resample(50), lambda raw: raw.filter(0.3, 20)],
+    ("slowed", "least"),
+    [(lambda raw: raw.resample(50), 0.8), (lambda raw: raw.filter(0.3, 20), 0.77)],
     ids=["50 Hz", "20 Hz"],
 )
-def test_slow_and_filtered_recordings_lose_little(real_night, slowed):
+def test_slow_and_filtered_recordings_lose_little(real_night, slowed, least):
     raw, stages = real_night
-    assert compare(stages, stage(slowed(raw))).kappa > 0.77
+    assert compare(stages, stage(slowed(raw))).kappa > least

@@ -13,6 +13,7 @@ from ..core.threads import n_threads
 from ..signals import quality
 from ..signals.blocks import FRAME_EPOCHS, MARGIN_SECONDS, Block, bridge_gaps
 from ..signals.channels import find_channels
+from ..signals.context import FOREIGN, foreign_epochs
 from ..signals.edf import recorded_rate
 from ..signals.heartbeats import ReadECG, without_heartbeats
 from ..signals.montage import MIN_RATE, Lead
@@ -38,8 +39,8 @@ class Measured:
     faults: np.ndarray
     #: What `microvolts` must be multiplied by to undo the correction of an implausible gain.
     excess_gain: float
-    #: The log density of each epoch in 14-22 Hz, as if its amplitude were 1.
-    fast_level: np.ndarray
+    #: The log density of each epoch in 14-18 and in 18-22 Hz, as if its amplitude were 1.
+    fast_levels: np.ndarray
 
     @property
     def declared_microvolts(self) -> np.ndarray:
@@ -57,7 +58,7 @@ class Measured:
             features=features,
             microvolts=self.microvolts[epochs],
             faults=self.faults[epochs],
-            fast_level=self.fast_level[epochs],
+            fast_levels=self.fast_levels[epochs],
         )
 
 
@@ -67,18 +68,31 @@ def _ecg_channel(raw: BaseRaw) -> str | None:
 
 
 def _clean_block(
-    role: str, samples: np.ndarray, sfreq: float, first: int, n_epochs: int, read_ecg: ReadECG
+    role: str, samples: np.ndarray, sfreq: float, first: int, ranges: np.ndarray, read_ecg: ReadECG
 ) -> tuple[Block, np.ndarray]:
     """Make the block of a lead without heartbeats, pops and sweat, and say what beats it had."""
+    n_epochs = len(ranges)
     block = Block(samples, sfreq, first, n_epochs)
     cleaned, beats = without_heartbeats(samples, sfreq, first, block, read_ecg)
     if cleaned is not samples:
         block = Block(cleaned, sfreq, first, n_epochs)
     if role != "eeg":  # the eyes make steps and sway of their own, and muscle makes spikes
         return block, beats
-    if (mended := without_pops(cleaned, sfreq, first, block)) is not cleaned:
+    if (mended := without_pops(cleaned, sfreq, first, block, ranges)) is not cleaned:
         block = Block(mended, sfreq, first, n_epochs)
     return without_sway(block), beats
+
+
+def _kept_epochs(
+    leads: Sequence[Lead], tables: list[list[np.ndarray]], part: slice
+) -> list[np.ndarray]:
+    """Mark, for each lead, the part and its plausible context: none where no EEG is plausible."""
+    kept = [
+        ~foreign_epochs(lead.role, statistics[:, :-1], levels, amplitude, part)
+        for lead, (statistics, levels, amplitude, *_) in zip(leads, tables, strict=True)
+    ]
+    eeg = [own for lead, own in zip(leads, kept, strict=True) if lead.role == "eeg"]
+    return [own & np.any(eeg, axis=0) for own in kept] if eeg else kept
 
 
 def measure(
@@ -86,8 +100,12 @@ def measure(
     leads: Sequence[Lead],
     onsets: np.ndarray,
     extractors: Mapping[str, Sequence[Extractor]],
+    part: slice = slice(None),
 ) -> list[Measured]:
-    """Apply each role's extractors to its leads, in the consecutive epochs at `onsets`."""
+    """Apply each role's extractors to its leads, in the consecutive epochs at `onsets`.
+
+    The epochs outside `part` are context, and are set aside where they are implausible beside it.
+    """
     reader = Reader(raw, [name for lead in leads for name in lead.channels])
 
     @cache
@@ -122,7 +140,7 @@ def measure(
                     other = np.interp(times, np.arange(len(other)), other)
                 samples = np.subtract(samples, bridge_gaps(other), dtype=np.float32)
             block, beats = _clean_block(
-                lead.role, bridge_gaps(samples), sfreq, first, len(starts), read_ecg
+                lead.role, bridge_gaps(samples), sfreq, first, statistics[:, :-1], read_ecg
             )
             with np.errstate(all="ignore"):  # flat epochs, which are set aside later
                 rows = [extractor(block) for extractor in extractors[lead.role]]
@@ -132,15 +150,18 @@ def measure(
     with ThreadPoolExecutor(n_threads()) as pool:
         blocks = list(pool.map(measure_block, range(0, len(onsets), _BLOCK_EPOCHS)))
 
+    tables = [
+        [np.concatenate(column) for column in zip(*parts, strict=True)]
+        for parts in zip(*blocks, strict=True)
+    ]
     measured = []
-    for lead, parts in zip(leads, zip(*blocks, strict=True), strict=True):
-        statistics, levels, amplitude, beats, *rows = map(np.concatenate, zip(*parts, strict=True))
+    for lead, table, kept in zip(leads, tables, _kept_epochs(leads, tables, part), strict=True):
+        statistics, levels, amplitude, beats, *rows = table
         marks = bad_spans(raw, lead.channels)
-        faults = quality.epoch_faults(lead.role, statistics, levels, amplitude, onsets, marks)
-        faults = quality.with_ecg_faults(lead.role, faults, amplitude, beats)
+        faults = np.full(len(onsets), FOREIGN, object)
+        columns = (column[kept] for column in (statistics, levels, amplitude, beats, onsets))
+        faults[kept] = quality.lead_faults(lead.role, marks, *columns)
         microvolts, excess = quality.in_microvolts(lead.role, amplitude, faults == "")
         features = dict(zip(extractors[lead.role], rows, strict=True))
-        measured.append(
-            Measured(lead, features, microvolts, faults, excess, levels[:, -2:].mean(1))
-        )
+        measured.append(Measured(lead, features, microvolts, faults, excess, levels[:, -2:]))
     return measured
