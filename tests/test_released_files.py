@@ -7,7 +7,8 @@ from pathlib import Path
 import mne
 import numpy as np
 import pytest
-from helpers import rows_of, stage_prefixes
+from breathing_helpers import aged
+from helpers import rows_of, stage_prefixes, through
 
 from mne_sleepstage import Breathing, Staging, load_bundle, simulate_night, summarize_bids
 
@@ -61,6 +62,15 @@ def test_corrections_outlive_scoring_again(_night, name):
     assert np.flatnonzero(raw.sleep.stage().edited).tolist() == EXPECTED[name]["edited"]
     assert raw.sleep.apnea().events.query("edited")["type"].tolist() == ["Central apnea"]
     assert stage_prefixes(raw) == {"": 90}
+
+
+def test_a_childs_export_keeps_the_adult_rules_that_scored_it(_night, tmp_path):
+    exported = aged(through(annotated("scored", _night), ".edf", tmp_path), 3000)
+    found = Breathing.from_annotations(exported)
+    assert (found.rules.name, found.severity) == (
+        "adult",
+        EXPECTED["scored"]["breathing"]["severity"],
+    )
 
 
 def test_derivatives_give_what_they_gave(_night, tmp_path):
