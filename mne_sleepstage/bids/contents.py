@@ -12,7 +12,7 @@ import pandas as pd
 from ..bundles.manifest import validated_in_0_1_0
 from ..core.intervals import clipped
 from ..core.stages import UNSCORED
-from ..core.timeline import TOLERANCE, Timeline
+from ..core.timeline import TOLERANCE, Timeline, rounded_down
 from ..core.vocabulary import stage_of
 from ..io.annotations.ledger import TICK_AT
 from ..io.annotations.stage_labels import label_text
@@ -216,5 +216,5 @@ def events_from_files(
         if 0 <= time + shift < end
     )
     review = Review(gone, clipped(np.array(stored["accepted"]) + shift, 0, end))
-    findings = Findings.from_json(sidecar["Findings"]).moved(shift, 0, end, int(end + 1e-6))
+    findings = Findings.from_json(sidecar["Findings"]).moved(shift, 0, end, rounded_down(end))
     return result(events, findings, staging, timeline.start, provenance_of(sidecar), review)

@@ -13,7 +13,12 @@ import mne_sleepstage as api
 
 from ..bundles.registry import bundle_names, cache_folder, fetch_needs
 from ..core.files import refuse_overwrite, write_whole
-from ..pipeline.tasks import TASKS, all_options, channel_roles, model_options, split_options
+from ..pipeline.tasks import (
+    TASKS,
+    model_options,
+    option_names,
+    split_options,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,8 +44,9 @@ def run(args: Namespace) -> int:
 
 
 def _options(args: Namespace) -> dict[str, Any]:
-    names = [*channel_roles(), *(option.name for option in all_options())]
-    given = {key: value for key in names if (value := getattr(args, key, None)) is not None}
+    given = {
+        key: value for key in option_names() if (value := getattr(args, key, None)) is not None
+    }
     return {key: False if value == ["none"] else value for key, value in given.items()}
 
 

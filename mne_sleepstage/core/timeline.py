@@ -30,6 +30,11 @@ def duration(raw: BaseRaw) -> float:
     return float(raw.n_times / raw.info["sfreq"])
 
 
+def rounded_down(seconds: float) -> int:
+    """Give the whole seconds of a length, which rounding may have left just short of one."""
+    return int(seconds + 1e-6)
+
+
 def start_time(raw: BaseRaw) -> datetime | None:
     """Give the clock time of the Raw's first sample."""
     measured = raw.info["meas_date"]
@@ -125,6 +130,11 @@ class Timeline:
         """The start, each join and the end: where a crop may have cut annotations short."""
         return np.unique(np.r_[0, self.starts[self.texts == _JOIN], self.seconds])
 
+    @property
+    def part_spans(self) -> np.ndarray:
+        """The (start, stop) seconds of each joined recording."""
+        return np.column_stack([self.edges[:-1], self.edges[1:]])
+
     def part_at(self, times: np.ndarray | float) -> np.ndarray:
         """Give the number of the joined recording that holds each time."""
         return np.searchsorted(self.edges[1:-1], np.asarray(times) + 1e-6)
@@ -177,6 +187,11 @@ def _columns(marks: Sequence[Mark], shift: float) -> dict[str, list]:
         "description": [mark.text for mark in marks],
         "extras": _unchecked_extras(marks),
     }
+
+
+def as_marks(annotations: Annotations) -> list[Mark]:
+    texts = map(str, annotations.description)
+    return list(map(Mark, annotations.onset, annotations.duration, texts, annotations.extras))
 
 
 def as_annotations(marks: Sequence[Mark], origin: datetime | None = None) -> Annotations:

@@ -8,7 +8,7 @@ from mne import Annotations
 from mne.io import BaseRaw
 
 from ..core.errors import NoDefaultScoring
-from ..core.timeline import Mark, Timeline, as_annotations
+from ..core.timeline import Mark, Timeline, as_annotations, as_marks
 from ..core.vocabulary import event_of, stage_of
 from ..io.annotations import ledger
 from ..io.annotations.event_labels import event_owners
@@ -169,10 +169,7 @@ def read_study(raw: BaseRaw, scorer: Scorer, purpose: str) -> Study:
 def staging_annotations(staging: Staging) -> Annotations:
     """Give a staging and the events that came with it, each declared as whose it is."""
     marks = model_marks(staging) if staging.model else reference_marks(staging)
-    events = staging.events
-    others = list(
-        map(Mark, events.onset, events.duration, map(str, events.description), events.extras)
-    )
+    others = as_marks(staging.events)
     timeline = Timeline.from_marks(others, np.inf)
     start = min(staging.onsets[0], timeline.starts.min(initial=np.inf))
     stop = max(staging.onsets[-1] + staging.epoch_seconds, timeline.stops.max(initial=0))

@@ -115,9 +115,14 @@ def all_options() -> list[Option]:
     return list(dict.fromkeys(option for task in TASKS for option in task.options))
 
 
+def option_names() -> list[str]:
+    """Name every argument of scoring but the models."""
+    return [*channel_roles(), *(option.name for option in all_options())]
+
+
 def split_options(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Give the model of each task that is to run, by the task's name, and the other options."""
-    known = [*channel_roles(), *(option.name for option in all_options())]
+    known = option_names()
     if unknown := sorted(set(given) - {*known, *model_options()}):
         raise TypeError(f"{unknown} are not options of scoring. Pass any of {', '.join(known)}.")
     models = {task.name: given.get(option, task.model) for option, task in model_options().items()}

@@ -23,6 +23,8 @@ from .findings import WHOLE
 if TYPE_CHECKING:
     from .breathing import Breathing
 
+#: The value of ``index_name`` for all events an hour of sleep.
+SCORED_AHI = "AHI"
 #: Oximeters report whole percent, which the steps of a file's scale blur by up to this much.
 ROUNDING = 0.3
 #: SpO2 reaches its nadir within this many seconds after an event, often when the sleeper is awake.
@@ -210,7 +212,9 @@ def _airflow_share(breathing: "Breathing") -> float | None:
 def _from_airflow(breathing: "Breathing") -> _Index:
     hypopneas, rules = _hypopneas(breathing), breathing.rules
     values = _event_indices(breathing, hypopneas)
-    name = "apnea index" if not hypopneas.make_ahi else "AHI" if breathing.counts_sleep else "REI"
+    name = (
+        "apnea index" if not hypopneas.make_ahi else SCORED_AHI if breathing.counts_sleep else "REI"
+    )
     index = cast(float, values["ahi" if rules.central_in_severity else "obstructive_ahi"])
     severity = rules.severity(index) if hypopneas.make_ahi and np.isfinite(index) else None
     # The missing hypopneas could raise any severity but the highest.

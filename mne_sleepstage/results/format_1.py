@@ -13,6 +13,7 @@ import numpy as np
 
 from ..bundles.manifest import validated_in_0_1_0
 from ..core.intervals import runs
+from .breathing_estimate import ESTIMATE
 from .breathing_method import AIRFLOW, MINUTES, SPO2, Confirmation, Method
 from .findings import WHOLE, Findings
 from .provenance import Provenance
@@ -64,7 +65,7 @@ def findings_of_0_1_0(text: str) -> tuple[Findings, Provenance]:
         belts=100 if source.startswith("the belts") else int(share[1]) if share else 0,
         angles=int(any(name.endswith("deg") for name in stored["positions"])),
     )
-    estimate = zip(("ahi", "ahi_low", "ahi_high"), stored["estimate"] or (), strict=False)
+    estimate = zip(ESTIMATE, stored["estimate"] or (), strict=False)
     facts = method.to_facts() | {WHOLE + key: repr(value) for key, value in estimate}
     provenance = Provenance(
         stored["model"],

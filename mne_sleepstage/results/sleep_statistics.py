@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 #: Each span of darkness as (lights off, lights on) in seconds; None where a marker is missing.
 Lights = tuple[tuple[float | None, float | None], ...]
 
+#: The value of ``counted_from`` where a marker starts the time in bed.
+FROM_LIGHTS_OFF = "lights off"
 # A newborn's state is taken to have changed once the change has lasted this long.
 _SHORTEST_STATE_MIN = 3
 # With less of a cycle scored, a period of quiet sleep could hide in the rest.
@@ -91,7 +93,7 @@ def sleep_statistics(staging: "Staging") -> Statistics:
     }
     return {
         **{key: float(value) for key, value in values.items()},
-        "counted_from": "lights off" if marked and staging.lights[0][0] is not None else start,
+        "counted_from": FROM_LIGHTS_OFF if marked and staging.lights[0][0] is not None else start,
         "counted_to": "lights on"
         if marked and staging.lights[-1][1] is not None
         else "recording end",

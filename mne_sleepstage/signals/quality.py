@@ -60,10 +60,18 @@ def band_levels(block: Block) -> np.ndarray:
     return np.log(np.einsum("ij,jk->ik", block.welch, _AVERAGE) + 1e-20)
 
 
+def _shapes(levels: np.ndarray) -> np.ndarray:
+    """Give band levels about their own mean, in units of their scatter by chance."""
+    return (levels - np.average(levels, axis=-1, weights=_SCATTER**-2, keepdims=True)) / _SCATTER
+
+
 def _misfit(residuals: np.ndarray) -> np.ndarray:
     """Give the mean square of band residuals about their own level, 1 being chance."""
-    level = np.average(residuals, axis=-1, weights=_SCATTER**-2, keepdims=True)
-    return (((residuals - level) / _SCATTER) ** 2).mean(-1)
+    return (_shapes(residuals) ** 2).mean(-1)
+
+
+def _absolute(levels: np.ndarray, amplitude: np.ndarray) -> np.ndarray:
+    return levels + 2 * np.log(np.maximum(amplitude, 1e-30))[:, None]
 
 
 def _is_noise(levels: np.ndarray, amplitude: np.ndarray) -> np.ndarray:
@@ -73,17 +81,11 @@ def _is_noise(levels: np.ndarray, amplitude: np.ndarray) -> np.ndarray:
     size = min(len(levels), _NOISE_WINDOW)
     if size < _SHORTEST_NOISE:
         return noise
-    absolute = levels + 2 * np.log(np.maximum(amplitude, 1e-30))[:, None]
-    windows = sliding_window_view(absolute, size, axis=0)
+    windows = sliding_window_view(_absolute(levels, amplitude), size, axis=0)
     steady = np.flatnonzero((windows.var(2) / _SCATTER**2).mean(1) < 1.3)
     misfit = _misfit(windows[steady].mean(2)[:, None] - _POWER_LAWS).min(1)
     starts = steady[misfit < _POWER_LAW_MISFIT / size]
     return noise | fill(np.column_stack([starts, starts + size]), len(levels))
-
-
-def _shapes(levels: np.ndarray) -> np.ndarray:
-    """Give band levels about their own mean, in units of their scatter by chance."""
-    return (levels - np.average(levels, axis=-1, weights=_SCATTER**-2, keepdims=True)) / _SCATTER
 
 
 def is_featureless(levels: np.ndarray, amplitude: np.ndarray) -> np.ndarray:
@@ -93,7 +95,7 @@ def is_featureless(levels: np.ndarray, amplitude: np.ndarray) -> np.ndarray:
     """
     if len(levels) < _SHAPE_WINDOW:
         return np.zeros(len(levels), bool)
-    absolute = (levels + 2 * np.log(np.maximum(amplitude, 1e-30))[:, None]) / _SCATTER
+    absolute = _absolute(levels, amplitude) / _SCATTER
     noise = sliding_window_view(absolute, _SHAPE_WINDOW, axis=0).var(2).mean(1) < _STEADY_LEVELS
     shapes = sliding_window_view(_shapes(levels), _SHAPE_WINDOW, axis=0)
     if (steady := ~noise & (shapes.var(2).mean(1) < _STEADY_SHAPE)).any():

@@ -14,7 +14,7 @@ from mne.io import BaseRaw
 from ..bids.cohort import read_source
 from ..bids.layout import Source, find_sources
 from ..core.stages import EPOCH_SECONDS
-from ..core.timeline import Mark, Timeline, duration, replace_annotations, start_time
+from ..core.timeline import Timeline, as_marks, duration, replace_annotations, start_time
 from ..io.annotations.stage_reader import read_staging
 from ..io.hypnogram.reader import read_hypnogram
 from ..io.recordings import read_recording
@@ -30,9 +30,7 @@ def _with_scoring(raw: BaseRaw, hypnogram: Path, options: Mapping[str, Any]) -> 
     scoring = read_hypnogram(
         hypnogram, start=start_time(raw), keep_stage_4=True, **options
     ).to_annotations()
-    marks = map(
-        Mark, scoring.onset, scoring.duration, map(str, scoring.description), scoring.extras
-    )
+    marks = as_marks(scoring)
     # An epoch counts if the signals reach its middle.
     end = duration(raw)
     inside = [one for one in marks if one.onset + min(one.duration, EPOCH_SECONDS / 2) < end]

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from ...core.intervals import fill
 from ...core.stages import EPOCH_SECONDS
-from ...core.timeline import Timeline, duration
+from ...core.timeline import Timeline, duration, rounded_down
 from ...signals.blocks import bridge_gaps
 from ...signals.labels import role_of_label
 from ...signals.reading import Reader, bad_spans
@@ -43,7 +43,7 @@ class Trace:
 
 
 def whole_seconds(raw: BaseRaw) -> int:
-    return int(duration(raw) + 1e-6)
+    return rounded_down(duration(raw))
 
 
 @lru_cache(maxsize=8)

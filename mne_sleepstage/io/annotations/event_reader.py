@@ -9,7 +9,7 @@ from urllib.parse import unquote
 import numpy as np
 
 from ...core.intervals import merge, outside
-from ...core.timeline import Timeline
+from ...core.timeline import Timeline, rounded_down
 from ...core.vocabulary import HYPOPNEA, unknown_respiratory_label
 from ...results.events import EventKind, Review, SomeEvents
 from ...results.findings import Findings, joined, without_totals
@@ -19,7 +19,7 @@ from ...results.staging import Staging
 from . import ledger
 from .event_labels import CLOCK, IN_WAKE, WITHOUT, event_owners, takes_place
 from .ledger import Accepted, Heading, Verb
-from .ownership import Owners, prefers_reference
+from .ownership import Owners, parts_with_reference, prefers_reference
 from .recovery import old_summaries
 
 # The fact of findings that were scored in ways which cannot be counted as one.
@@ -106,14 +106,10 @@ def _read_reference(
         for owners in families
         for row in lasting(timeline, owners.reference)
     ]
-    counted = families[0]
-    parts = np.column_stack([timeline.edges[:-1], timeline.edges[1:]])
-    if counted.has_reference:
-        # Of joined recordings, one without any label or heading has not been scored.
-        scored = ledger.parts_reached(timeline, counted.declared)
-        scored[timeline.parts[counted.reference]] = True
-        parts = parts[scored]
-    findings = result.annotated_findings(int(timeline.seconds + 1e-6), merge(parts))
+    parts = timeline.part_spans
+    if families[0].has_reference:
+        parts = parts[parts_with_reference(timeline, families[0])]
+    findings = result.annotated_findings(rounded_down(timeline.seconds), merge(parts))
     return result(_distinct(rows), findings, staging, timeline.start)
 
 
@@ -165,7 +161,7 @@ def _stored_findings(
 
 
 def _findings(timeline: Timeline, task: str, heading: Heading) -> Findings:
-    seconds, facts = int(timeline.seconds + 1e-6), dict(heading.facts)
+    seconds, facts = rounded_down(timeline.seconds), dict(heading.facts)
     signals = filter(None, facts.pop("signals", "").split("+"))
     spans = {
         signal: outside(

@@ -248,7 +248,7 @@ def accept_events(raw: BaseRaw, ours: Events, *, only_checked: bool) -> None:
     ours = _keeping_doubtful(timeline, families, ours)
     if not only_checked and not families[0].has_reference:
         # Of joined recordings, one without any usable time was never scored.
-        parts = np.column_stack([timeline.edges[:-1], timeline.edges[1:]])
+        parts = timeline.part_spans
         usable = np.vstack(list(ours.findings.spans.values()))
         scored = parts[covered(usable, *parts.T) > 1]
         ours = ours.replace(review=replace(ours.review, accepted=merge(scored)))

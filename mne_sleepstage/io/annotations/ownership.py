@@ -236,12 +236,18 @@ def sort_out(timeline: Timeline, track: Track, headings: list[Heading], ticks: T
     )
 
 
+def parts_with_reference(timeline: Timeline, owners: Owners) -> np.ndarray:
+    """Mark the joined recordings that a person has scored: they have a label, or a heading."""
+    scored = ledger.parts_reached(timeline, owners.declared)
+    scored[timeline.parts[owners.reference]] = True
+    return scored
+
+
 def prefers_reference(timeline: Timeline, owners: Owners) -> bool:
     """Tell whether the default scoring is the reference, and refuse where there is no one default."""
     if not owners.has_reference:
         return False
-    theirs = ledger.parts_reached(timeline, owners.declared)
-    theirs[timeline.parts[owners.reference]] = True
+    theirs = parts_with_reference(timeline, owners)
     alone = [one for one in owners.headings if owners.track.family not in one.beside]
     if not all((ledger.parts_reached(timeline, [one]) & theirs).any() for one in alone):
         raise NoDefaultScoring(
